@@ -1,0 +1,96 @@
+"""The files through which a job and its client talk. A run's folder is their only channel."""
+
+import json
+import os
+from typing import Any, Dict, Iterator, List, Optional
+
+CLIENT = "client"
+
+
+class RunFolder:
+    """Where each thing lives in one run's folder."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.id = os.path.basename(path)
+        self.work = self.file("work")
+        self.console = self.file("console")
+        self.ranks = self.file("ranks")
+        self.runtime = self.file("runtime")
+        self.launch = self.file("launch.json")
+        self.stop_request = self.file("stop")
+        self.build_log = self.file("console", "build.log")
+        self.launcher_log = self.file("console", "launcher.log")
+
+    def file(self, *parts: str) -> str:
+        return os.path.join(self.path, *parts)
+
+    def log(self, rank: int) -> str:
+        return self.file("console", f"rank-{rank}.log")
+
+    def journal(self, writer: object) -> str:
+        return self.file("ranks", f"{writer}.journal")
+
+    def exit_record(self, rank: int) -> str:
+        return self.file("ranks", f"{rank}.exit")
+
+    def world_record(self, rank: int) -> str:
+        return self.file("ranks", f"{rank}.world")
+
+    def ranks_with(self, suffix: str) -> List[int]:
+        """The ranks, in order, that have written a file with this ending."""
+        names = (os.path.splitext(name) for name in os.listdir(self.ranks))
+        return sorted(int(stem) for stem, ending in names if ending == suffix and stem.isdigit())
+
+
+def write_atomically(path: str, text: str) -> None:
+    """Replace a file so that a reader sees the old text or the new, even after a power cut."""
+    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except BaseException:
+        if os.path.exists(draft):
+            os.unlink(draft)
+        raise
+
+
+class Journal:
+    """An append-only file of JSON lines. An entry has reached the kernel when `append` returns."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._descriptor: Optional[int] = None
+
+    def append(self, entry: Dict[str, Any]) -> None:
+        if self._descriptor is None:
+            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        # The line break comes first, so that a torn entry cannot swallow the next one.
+        line = ("\n" + json.dumps(entry)).encode("ascii")
+        while line:
+            line = line[os.write(self._descriptor, line) :]
+
+    def __del__(self, close: Any = os.close) -> None:
+        if self._descriptor is not None:
+            close(self._descriptor)
+
+    def __reduce__(self) -> Any:
+        # A descriptor means nothing in the process that unpickles it.
+        return Journal, (self._path,)
+
+
+def read_journal(path: str) -> Iterator[Dict[str, Any]]:
+    """Yield a journal's whole entries. A writer that was killed may have left a torn one."""
+    if not os.path.exists(path):
+        return
+    with open(path, "rb") as file:
+        for line in file:
+            try:
+                entry = json.loads(line)
+            except ValueError:
+                continue
+            if isinstance(entry, dict):
+                yield entry

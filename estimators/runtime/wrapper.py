@@ -1,0 +1,149 @@
+"""The rank wrapper: `python -m estimators.wrapper RUN_FOLDER [RANK]`.
+
+It gives one rank its variables and its log, passes on a request to stop, and records how the rank
+ended. These records, and never a launcher's exit status, decide a run's status.
+"""
+
+import json
+import os
+import re
+import signal
+import sys
+import time
+from typing import Any, Dict, List, Optional, Tuple
+
+from .records import RunFolder, write_atomically
+
+POLL_SECONDS = 0.1
+PR_SET_PDEATHSIG = 1
+LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
+REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
+
+
+def expand(argument: str, variables: Dict[str, str]) -> str:
+    """Replace $NAME and ${NAME} for these variables only. All other text stays as it is."""
+    return REFERENCE.sub(lambda match: variables.get(match.group(1) or match.group(2), match.group(0)), argument)
+
+
+def describe_rank(launch: Dict[str, Any], rank: int) -> Tuple[Dict[str, Any], Dict[str, str]]:
+    """The rank's role and variables. The launcher's variables are templates; the user's are not."""
+    index = rank
+    for role in launch["roles"]:
+        if index < role["replicas"]:
+            break
+        index -= role["replicas"]
+    position = {
+        "ESTIMATORS_RANK": str(rank),
+        "ESTIMATORS_LOCAL_RANK": str(rank % launch["ranks_per_node"]),
+        "ESTIMATORS_WORLD_SIZE": str(launch["world_size"]),
+        "ESTIMATORS_ROLE": role["name"],
+        "ESTIMATORS_ROLE_INDEX": str(index),
+    }
+    variables = {name: value for name, value in os.environ.items() if name.startswith("OMPI_COMM_WORLD_")}
+    variables.update((name, expand(value, position)) for name, value in launch["templates"].items())
+    variables.update(launch["variables"])
+    variables.update(position)
+    return role, variables
+
+
+def rank_command(role: Dict[str, Any], variables: Dict[str, str], folder: RunFolder) -> List[str]:
+    if role["shell_text"] is not None:
+        return ["bash" if os.path.exists("/bin/bash") else "sh", "-c", role["shell_text"]]
+    boot = os.path.join(folder.runtime, "estimators", "boot.py")
+    return [sys.executable, boot, role["script"], *(expand(argument, variables) for argument in role["arguments"])]
+
+
+def become_rank(command: List[str], variables: Dict[str, str], folder: RunFolder, rank: int) -> None:
+    """In the forked child. Other descriptors stay open, since MPICH passes one to its ranks."""
+    try:
+        log = os.open(folder.log(rank), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.setpgid(0, 0)
+        die_with_parent()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        os.chdir(folder.work)
+        environment = dict(os.environ, PWD=folder.work, ESTIMATORS_RUN_FOLDER=folder.path)
+        environment.update(variables)
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [folder.runtime, environment.get("PYTHONPATH")]))
+        # Encoded here, because Python 3.6 falls back to ASCII in an image that lacks the locale.
+        encoded = {utf8(name): utf8(value) for name, value in environment.items()}
+        os.execvpe(command[0], [utf8(word) for word in command], encoded)
+    except Exception as error:
+        os.write(2, utf8(f"cannot start {command[0]}: {error}\n"))
+    finally:
+        os._exit(127)
+
+
+def utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def die_with_parent() -> None:
+    try:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    except (ImportError, AttributeError, OSError):
+        pass  # Not Linux, or no ctypes: the supervisor's last sweep ends the rank instead.
+
+
+def wait_for_rank(child: int, folder: RunFolder, whole_group: bool) -> Tuple[int, bool]:
+    """Return the child's exit code, negative for a signal, and whether it was told to stop."""
+    told: List[bool] = []
+
+    def stop(*_: Any) -> None:
+        if not told:
+            told.append(True)
+            # A script gets the signal alone, so that its data loaders outlive its checkpoint.
+            os.kill(-child if whole_group else child, signal.SIGTERM)
+
+    def check_for_request(*_: Any) -> None:
+        if os.path.exists(folder.stop_request):
+            stop()
+
+    handlers = {signal.SIGTERM: stop, signal.SIGINT: stop, signal.SIGALRM: check_for_request}
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    signal.setitimer(signal.ITIMER_REAL, POLL_SECONDS, POLL_SECONDS)
+    _, status = os.waitpid(child, 0)
+    for number in handlers:
+        signal.signal(number, signal.SIG_IGN)
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status), bool(told)
+
+
+def read_world_size(folder: RunFolder, rank: int) -> Optional[int]:
+    try:
+        with open(folder.world_record(rank)) as file:
+            return int(file.read())
+    except (OSError, ValueError):
+        return None
+
+
+def run_rank(folder: RunFolder, rank: int) -> int:
+    with open(folder.launch, encoding="utf-8") as file:
+        launch = json.load(file)
+    role, variables = describe_rank(launch, rank)
+    child = os.fork()
+    if child == 0:
+        become_rank(rank_command(role, variables, folder), variables, folder, rank)
+    code, stopped = wait_for_rank(child, folder, whole_group=role["shell_text"] is not None)
+    record = {"code": code, "stopped": stopped, "time": time.time(), "world_size": read_world_size(folder, rank)}
+    write_atomically(folder.exit_record(rank), json.dumps(record))
+    # mpirun kills every rank when one wrapper fails, which would cut another's checkpoint short.
+    while os.path.exists(folder.stop_request) and len(folder.ranks_with(".exit")) < launch["world_size"]:
+        time.sleep(POLL_SECONDS)
+    return code if code >= 0 else 128 - code
+
+
+def main(path: str, rank: Optional[str] = None) -> int:
+    rank = rank or next((os.environ[name] for name in LAUNCHER_RANKS if name in os.environ), None)
+    if rank is None:
+        sys.exit("this mpirun set none of {}: use Open MPI, MPICH or Intel MPI".format(", ".join(LAUNCHER_RANKS)))
+    return run_rank(RunFolder(path), int(rank))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

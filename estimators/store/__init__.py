@@ -1,0 +1,1 @@
+"""Settings, the folders of a workspace, and the files that users and the library store."""

@@ -1,0 +1,32 @@
+"""The folders of a workspace. Looking creates nothing."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from estimators.errors import WorkspaceError, nearest_hint
+from estimators.runtime.records import RunFolder
+
+
+class Store:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.runs = self.path / "runs"
+        self.objects = self.path / "objects"
+        self.environments = self.path / "environments"
+
+    def run_ids(self) -> list[str]:
+        names = os.listdir(self.runs) if self.runs.is_dir() else []
+        return [name for name in names if not name.startswith(".")]
+
+    def run_folder(self, run_id: str) -> RunFolder:
+        """The folder of a run, given its id or an ending that only its id has."""
+        if "/" not in run_id and not run_id.startswith(".") and os.path.isfile(self.runs / run_id / "run.json"):
+            return RunFolder(str(self.runs / run_id))
+        matches = [name for name in self.run_ids() if run_id and name.endswith(run_id)]
+        if len(matches) == 1:
+            return RunFolder(str(self.runs / matches[0]))
+        problem = "Several runs end in" if matches else "There is no run"
+        hint = nearest_hint(run_id, matches or self.run_ids(), "`estimators runs` lists them.")
+        raise WorkspaceError(f"{problem} {run_id!r} in {self.path}.", hint)

@@ -1,0 +1,82 @@
+"""Versioned JSON records, and the locks that guard folders."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from estimators.errors import WorkspaceError
+from estimators.runtime.records import write_atomically
+
+FORMAT = 1
+
+
+def write_record(path: str | Path, fields: Mapping[str, Any]) -> None:
+    write_atomically(str(path), json.dumps({"format": FORMAT, **fields}, indent=1) + "\n")
+
+
+def read_record(path: str | Path) -> dict[str, Any]:
+    try:
+        with open(path, encoding="utf-8") as file:
+            fields: dict[str, Any] = json.load(file)
+        version = int(fields.pop("format"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise WorkspaceError(f"Cannot read the record {path}: {error}", "Restore the file, or remove it.") from None
+    if version > FORMAT:
+        raise WorkspaceError(
+            f"{path} has format {version}, and this release reads up to {FORMAT}.",
+            "Upgrade: pip install --upgrade train-estimators",
+        )
+    return fields
+
+
+def digest(value: object) -> str:
+    """A short name for any JSON value."""
+    import hashlib
+
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: str | Path) -> str:
+    import hashlib
+
+    state = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            state.update(block)
+    return state.hexdigest()
+
+
+def try_lock(path: str) -> int | None:
+    """Lock a file and return the descriptor, which a child can inherit; None if it is held."""
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+@contextmanager
+def sole_builder(path: Path, what: str) -> Iterator[None]:
+    """Let one process at a time make `path`. The kernel frees the lock of one that is killed."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{path}.busy")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print(f"Waiting for another process that is making {what}", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

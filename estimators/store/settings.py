@@ -1,0 +1,69 @@
+"""Settings: one YAML file, each key overridden by an ESTIMATORS_* variable."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from estimators.store import kinds
+from estimators.store.text_files import find_path
+
+DEFAULT_BASE_IMAGE = "estimators-base:bookworm"
+KINDS: dict[str, kinds.Kind[Any]] = {
+    "home": kinds.TEXT,
+    "cache": kinds.TEXT,
+    "base_image": kinds.TEXT,
+    "require_docker": kinds.FLAG,
+    "pull": kinds.one_of("missing", "never"),
+    "cpu": kinds.FLAG,
+    "default_channel": kinds.TEXT,
+}
+
+
+class Settings(NamedTuple):
+    home: str
+    cache: str
+    base_image: str = DEFAULT_BASE_IMAGE
+    require_docker: bool = False
+    pull: str = "missing"
+    cpu: bool = False
+    default_channel: str = "conda-forge"
+
+
+def settings_file() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("ESTIMATORS_SETTINGS") or platformdirs.user_config_path("estimators") / "settings.yml")
+
+
+def load_settings() -> Settings:
+    import platformdirs
+
+    values: dict[str, Any] = {
+        "home": platformdirs.user_data_dir("estimators"),
+        "cache": platformdirs.user_cache_dir("estimators"),
+    }
+    path = settings_file()
+    if path.exists() or os.environ.get("ESTIMATORS_SETTINGS"):
+        values |= _read_file(path)
+    for key, kind in KINDS.items():
+        variable = f"ESTIMATORS_{key.upper()}"
+        if os.environ.get(variable):
+            values[key] = kind.check(os.environ[variable], variable)
+    for key in ("home", "cache"):
+        values[key] = os.path.realpath(os.path.expanduser(values[key]))
+    return Settings(**values)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    from estimators.store.yaml_files import located, match_keys, read_mapping
+
+    document, values = read_mapping(path, "settings"), {}
+    for key, spelling in match_keys(document, KINDS, str(path)).items():
+        if document[spelling] is not None:
+            with located(document, spelling, str(path)):
+                values[key] = KINDS[key].check(document[spelling], key)
+    for key in values.keys() & {"home", "cache"}:
+        values[key] = str(find_path(values[key], path.parent))
+    return values

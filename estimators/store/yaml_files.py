@@ -1,0 +1,141 @@
+"""YAML documents that keep their comments, line numbers and the spelling of their scalars."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.constructor import RoundTripConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.representer import RoundTripRepresenter
+
+from estimators.errors import ConfigurationError, nearest_hint
+from estimators.store.text_files import read_text
+
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+TAG = "tag:yaml.org,2002:"
+
+
+class Verbatim(str):
+    """An unquoted scalar that Python would spell differently: `1.10`, `1e-3`, `007`, `true`."""
+
+    tag: str
+
+
+class _Constructor(RoundTripConstructor):
+    def construct_typed(self, node: Any) -> object:
+        for convert in (int, float):
+            try:
+                if str(convert(node.value)) == node.value:
+                    return convert(node.value)
+            except ValueError:
+                continue
+        text = Verbatim(node.value)
+        text.tag = node.tag
+        return text
+
+
+class _Representer(RoundTripRepresenter):
+    def represent_verbatim(self, text: Verbatim) -> Any:
+        return self.represent_scalar(text.tag, str(text))
+
+
+for _name in ("int", "float", "bool", "timestamp", "value"):
+    _Constructor.add_constructor(TAG + _name, _Constructor.construct_typed)
+_Representer.add_representer(Verbatim, _Representer.represent_verbatim)
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.Constructor, yaml.Representer = _Constructor, _Representer
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _check_size(text: str, where: str) -> None:
+    """Count the values with aliases expanded, before any code walks the document."""
+    sizes: dict[str, int] = {}
+    open_collections: list[tuple[str, int]] = []
+    total = 0
+    for event in _yaml().parse(text):
+        if isinstance(event, events.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+            sizes[event.anchor] = MAX_VALUES  # Until it closes, an alias to it is a cycle.
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            sizes[anchor] = total - start
+        total += sizes.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        if total > MAX_VALUES or len(open_collections) > MAX_DEPTH:
+            raise ConfigurationError(
+                f"{where}, line {event.start_mark.line + 1}: the document is too large or too deep.",
+                f"Keep it under {MAX_VALUES:,} values, aliases expanded, and {MAX_DEPTH} levels.",
+            )
+
+
+def read_mapping(path: Path, role: str) -> CommentedMap:
+    """Read a YAML or JSON file whose top level is a mapping."""
+    text, where = read_text(path, role), f"{role}: {path}"
+    try:
+        _check_size(text, where)
+        document = _yaml().load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        line = f", line {mark.line + 1}" if mark else ""
+        raise ConfigurationError(
+            f"{where}{line} is not valid YAML: {problem}.",
+            "Indent with spaces, close each bracket and quote, and give each key once.",
+        ) from None
+    if document is None:
+        return CommentedMap()
+    if not isinstance(document, CommentedMap):
+        raise ConfigurationError(f"{where} does not hold a mapping.", "Write it as `key: value` lines.")
+    return document
+
+
+def to_text(document: object) -> str:
+    stream = io.StringIO()
+    _yaml().dump(document, stream)
+    return stream.getvalue()
+
+
+def fold(key: object) -> str:
+    """Keys match whatever their case and separators: shmSize, shm_size and SHM-SIZE are one."""
+    return re.sub(r"[-_\s]", "", str(key)).lower()
+
+
+def match_keys(document: Mapping[Any, Any], known: Iterable[str], where: str) -> dict[str, Any]:
+    """Map each known key that the document has to its spelling there. Refuse any other key."""
+    by_fold = {fold(key): key for key in known}
+    found: dict[str, Any] = {}
+    for spelling in document:
+        with located(document, spelling, where):
+            key = by_fold.get(fold(spelling))
+            if key is None:
+                raise ConfigurationError(f"unknown key {spelling!r}.", nearest_hint(str(spelling), by_fold.values()))
+            if key in found:
+                raise ConfigurationError(f"{spelling!r} repeats {found[key]!r}.", "Keep one of them.")
+            found[key] = spelling
+    return found
+
+
+@contextmanager
+def located(document: Any, key: object, where: str) -> Iterator[None]:
+    """Put the file, and the line of this key or list index, in front of an error raised inside."""
+    try:
+        yield
+    except ConfigurationError as error:
+        if error.message.startswith(where):
+            raise
+        position = (getattr(getattr(document, "lc", None), "data", None) or {}).get(key)
+        line = f", line {position[0] + 1}" if position else ""
+        raise type(error)(f"{where}{line}: {error.message}", error.hint) from None

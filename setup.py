@@ -1,0 +1,57 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.search(r'__version__ = "(.+)"', (HERE / "estimators/__init__.py").read_text(encoding="utf-8"))[1]
+# Top-level folders that a wheel carries as estimators/shipped/NAME.
+SHIPPED = {f"estimators.shipped.{name}": name for name in ("environments", "run_configs", "samples")}
+
+setup(
+    name="train-estimators",
+    version=VERSION,
+    description="Train a model with one call, with MPI, in a locked conda environment inside Docker",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["estimators", "estimators.*"]), *SHIPPED],
+    package_dir=SHIPPED,
+    package_data={"estimators": ["py.typed", "*.pyi"]} | {name: ["*", "*/*"] for name in SHIPPED},
+    include_package_data=False,
+    install_requires=[
+        "filelock>=3.12",
+        "packaging>=26.1",
+        "pathspec>=0.12",
+        "platformdirs>=4",
+        "psutil>=5.9",
+        "py-rattler>=0.30,<0.31",
+        "ruamel.yaml>=0.18",
+        "tomli>=2; python_version < '3.11'",
+        "typer>=0.15",
+        # The solver reads uv's JSON report, whose form may change between minor versions.
+        "uv>=0.13.15,<0.14",
+        "wheel>=0.42",
+    ],
+    extras_require={
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "jsonschema",
+            "mypy",
+            "pytest",
+            "pytest-timeout",
+            "ruff",
+            "types-psutil",
+        ],
+    },
+    entry_points={"console_scripts": ["estimators = estimators.cli:main"]},
+    classifiers=[
+        "Operating System :: POSIX :: Linux",
+        "Operating System :: MacOS",
+        "Programming Language :: Python :: 3",
+        "Topic :: Scientific/Engineering :: Artificial Intelligence",
+    ],
+)
