@@ -1,0 +1,8 @@
+# conda-forge's CPU build: PyPI's Linux wheel brings gigabytes of CUDA libraries.
+conda: [python=3.12, pytorch 2.13.0.* cpu_generic*]
+pip: [keras==3.16.0]
+variables: {KERAS_BACKEND: torch}
+gpu:
+  cuda: "13.0"
+  newest_card: "12.0"
+  pip: [torch==2.13.0]

@@ -1,0 +1,2 @@
+conda: [python=3.12]
+pip: [scikit-learn==1.10.0]

@@ -1,0 +1,28 @@
+launchers: [mpi, parameter_server, multi_worker]
+conda: [python=3.6.2, openmpi=4.1, mpi4py]
+pip: [tensorflow-cpu==2.1.0]
+period: 2020-03-01
+constraints:
+  - h5py<3  # with 3, a saved .h5 model does not load
+  - numpy<1.19  # TensorFlow's own limit in later patch releases
+  - keras<2.4  # 2.4 and later need TensorFlow 2.2 or newer
+  - scikit-learn<0.23  # scripts of the period import sklearn.externals.joblib
+horovod:
+  version: "0.19.1"
+  pip: [cffi]
+  variables:
+    HOROVOD_WITH_TENSORFLOW: "1"
+    HOROVOD_WITH_MPI: "1"
+    HOROVOD_WITHOUT_PYTORCH: "1"
+    HOROVOD_WITHOUT_MXNET: "1"
+    HOROVOD_WITHOUT_GLOO: "1"
+    # The sources count on <stdexcept>, which newer compilers no longer include for them.
+    CFLAGS: -g0 -w -include stdexcept
+    # Finds MPI from wherever the wheel is installed, not only in the prefix that built it.
+    LDFLAGS: -Wl,-rpath,$ORIGIN/../../../..
+  compiler: gxx_linux-64=7
+gpu:
+  cuda: "10.1"
+  newest_card: "7.5"
+  conda: [cudatoolkit=10.1, cudnn=7]
+  pip: [tensorflow-gpu==2.1.0]

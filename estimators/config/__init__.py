@@ -1,0 +1,1 @@
+"""What a user can edit and save: run configurations, environments, packages and the catalogue."""

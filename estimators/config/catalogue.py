@@ -1,0 +1,167 @@
+"""The catalogue: one YAML file for each framework version, named FAMILY-VERSION.yml."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from estimators.config.packages import overlay, parse_all
+from estimators.errors import ConfigurationError, nearest_hint
+from estimators.store import kinds
+from estimators.store.shipped import shipped
+
+LAUNCHERS = ("mpi", "parameter_server", "multi_worker", "gloo", "nccl")
+PACKAGE_KEYS: dict[str, kinds.Kind[Any]] = {"conda": kinds.TEXTS, "pip": kinds.TEXTS, "variables": kinds.VARIABLES}
+HOROVOD_KEYS = PACKAGE_KEYS | {"version": kinds.SCALAR, "compiler": kinds.TEXT}
+GPU_KEYS = PACKAGE_KEYS | {"cuda": kinds.SCALAR, "newest_card": kinds.SCALAR, "unavailable": kinds.TEXT}
+ENTRY_KEYS: dict[str, kinds.Kind[Any]] = PACKAGE_KEYS | {
+    "launchers": kinds.list_of(kinds.one_of(*LAUNCHERS), str(list(LAUNCHERS))),
+    "period": kinds.DATE,
+    "constraints": kinds.TEXTS,
+    "links": kinds.TEXT_MAP,
+    "horovod": kinds.instance_of(dict),
+    "gpu": kinds.instance_of(dict),
+}
+
+
+class Horovod(NamedTuple):
+    """How to compile Horovod for an entry."""
+
+    version: str
+    conda: Sequence[str] = ()
+    pip: Sequence[str] = ()
+    variables: Mapping[str, str] = {}
+    compiler: str | None = None
+
+
+class Gpu(NamedTuple):
+    """What changes with `use_gpu=True`."""
+
+    conda: Sequence[str] = ()
+    pip: Sequence[str] = ()
+    variables: Mapping[str, str] = {}
+    cuda: str | None = None
+    newest_card: str | None = None
+    unavailable: str | None = None
+
+
+class Entry(NamedTuple):
+    path: Path
+    conda: Sequence[str] = ()
+    pip: Sequence[str] = ()
+    variables: Mapping[str, str] = {}
+    launchers: Sequence[str] = ()
+    period: str | None = None
+    constraints: Sequence[str] = ()
+    links: Mapping[str, str] = {}
+    horovod: Horovod | None = None
+    gpu: Gpu = Gpu()
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def family(self) -> str:
+        return split_name(self.name)[0]
+
+    @property
+    def version(self) -> str:
+        return split_name(self.name)[1]
+
+    @property
+    def reference(self) -> str:
+        """What `load_entry` takes: the name of a shipped entry, or the path of any other."""
+        return self.name if self.path.parent == shipped("environments") else str(self.path)
+
+    def packages(self, gpu: bool) -> tuple[list[str], list[str]]:
+        """The conda and the pip specifications."""
+        packages = list(self.conda), list(self.pip)
+        if self.horovod:
+            pip = [*self.horovod.pip, f"horovod=={self.horovod.version}"]
+            packages = overlay((self.horovod.conda, pip), packages)
+        return overlay(packages, (self.gpu.conda, self.gpu.pip)) if gpu else packages
+
+    def moved_to_cpu(self, conda: Sequence[str], pip: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The lists with this entry's GPU builds exchanged for its CPU ones."""
+        kept = [text for text in conda if text not in self.gpu.conda], [t for t in pip if t not in self.gpu.pip]
+        return overlay(self.packages(gpu=False), kept) if kept != (list(conda), list(pip)) else kept
+
+    def lock_path(self, platform: str, gpu: bool) -> Path:
+        return self.path.parent / "locks" / f"{self.name}.{'gpu' if gpu else 'cpu'}.{platform}.json"
+
+    @property
+    def parameters(self) -> str:
+        """How an estimator asks for this entry."""
+        backend = self.family.partition("-")[2]
+        return f"framework_version={self.version!r}" + (f", backend={backend!r}" if backend else "")
+
+    def siblings(self) -> list[Entry]:
+        """The framework's other entries: on the same backend first, then by nearness, the newer first."""
+        framework = self.family.partition("-")[0]
+        names = [name for name in list_entries(self.path.parent) if name.partition("-")[0] == framework]
+        versions = sorted({split_name(name)[1] for name in names}, key=version_order)
+
+        def distance(name: str) -> tuple[bool, int, int]:
+            family, version = split_name(name)
+            steps = versions.index(version) - versions.index(self.version)
+            return family != self.family, abs(steps), -steps
+
+        others = sorted((name for name in names if name != self.name), key=distance)
+        return [load_entry(str(self.path.with_name(f"{name}.yml"))) for name in others]
+
+
+def split_name(name: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.+?)-(\d.*)", name)
+    return (match[1], match[2]) if match else (name, "")
+
+
+def version_order(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
+def list_entries(directory: Path | None = None) -> list[str]:
+    names = (path.stem for path in (directory or shipped("environments")).glob("*-*.yml"))
+    return sorted(names, key=lambda name: (split_name(name)[0], version_order(split_name(name)[1])))
+
+
+def list_versions(family: str, directory: Path | None = None) -> list[str]:
+    """Oldest first."""
+    return [version for name, version in map(split_name, list_entries(directory)) if name == family]
+
+
+def entry_path(reference: str) -> Path:
+    if reference.endswith(".yml"):
+        return Path(reference)
+    if reference.lower() not in list_entries():
+        hint = nearest_hint(reference, list_entries(), "`estimators versions` lists them.")
+        raise ConfigurationError(f"catalogue_entry {reference!r} is not in the catalogue.", hint)
+    return shipped("environments") / f"{reference.lower()}.yml"
+
+
+def load_entry(reference: str) -> Entry:
+    from estimators.store.yaml_files import read_mapping
+
+    path = entry_path(reference)
+    values = _read(read_mapping(path, "catalogue entry"), ENTRY_KEYS, str(path))
+    if "horovod" in values:
+        horovod = _read(values["horovod"], HOROVOD_KEYS, str(path))
+        kinds.SCALAR.check(horovod.get("version"), f"{path}: horovod.version")
+        values["horovod"] = Horovod(**horovod)
+    values["gpu"] = Gpu(**_read(values.get("gpu", {}), GPU_KEYS, str(path)))
+    entry = Entry(path, **values)
+    parse_all(*entry.packages(gpu=True))
+    return entry
+
+
+def _read(document: Mapping[str, Any], keys: Mapping[str, kinds.Kind[Any]], where: str) -> dict[str, Any]:
+    from estimators.store.yaml_files import located, match_keys
+
+    values = {}
+    for key, spelling in match_keys(document, keys, where).items():
+        if document[spelling] is not None:
+            with located(document, spelling, where):
+                values[key] = keys[key].check(document[spelling], key)
+    return values

@@ -1,0 +1,86 @@
+"""Run configuration files: where they are, and where their relative paths start."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from estimators.config.documents import read_section, write_section
+from estimators.config.section import Section
+from estimators.errors import ConfigurationError
+from estimators.runtime.records import write_atomically
+from estimators.store.text_files import find_path
+from estimators.store.yaml_files import fold, read_mapping, to_text
+
+PROJECT_FOLDERS = (".azureml", "aml_config")
+
+
+def locate(path: Path, name: str | None) -> Path:
+    """The file itself, or the one called `name` in a project folder, whether or not it exists."""
+    path = Path(os.path.abspath(path.expanduser()))
+    if name is None:
+        if path.is_dir():
+            raise ConfigurationError(f"{path} is a folder.", "Give a file, or a project folder and a name.")
+        return path
+    names = (name, f"{name}.runconfig", f"{name}.yml")
+    candidates = [path / folder / each for folder in (*PROJECT_FOLDERS, ".") for each in names]
+    return next((file for file in candidates if file.is_file()), candidates[0])
+
+
+def project_folder(file: Path) -> Path:
+    return file.parent.parent if file.parent.name in PROJECT_FOLDERS else file.parent
+
+
+def _spelling(document: Any, key: str) -> Any:
+    return next((written for written in document if fold(written) == fold(key)), key)
+
+
+def load_run_configuration(configuration: Any, file: Path) -> None:
+    document = read_mapping(file, "run configuration")
+    written = document.get(_spelling(document, "sourceDirectory"))
+    source = find_path(str(written), file.parent) if written else project_folder(file)
+    read_section(configuration, document, file, source)
+    configuration.source_directory = str(source)
+    configuration._file = file
+
+
+def save_run_configuration(configuration: Any, file: Path, separate_environment: bool) -> None:
+    configuration.check()
+    origin = getattr(configuration, "_file", None)
+    template = origin if origin and origin.is_file() else file
+    document = read_mapping(template, "run configuration") if template.is_file() else {}
+    absolute = configuration.source_directory
+    source = Path(os.path.abspath(absolute or project_folder(file)))
+    environment_key = _spelling(document, "environment")
+    environment_file = file.with_name("environment.yml") if separate_environment else None
+    if isinstance(document.get(environment_key), str) and template == file:
+        environment_file = find_path(document[environment_key], source)
+
+    source_key = _spelling(document, "sourceDirectory")
+    written = document.get(source_key)
+    if (find_path(str(written), file.parent) if written else project_folder(file)) != source:
+        written = os.path.relpath(source, file.parent)
+    configuration.source_directory = written and str(written)
+    try:
+        write_section(configuration, document, source)
+    finally:
+        configuration.source_directory = absolute
+    if environment_file:
+        save_section(configuration.environment, environment_file, source)
+        document[environment_key] = os.path.relpath(environment_file, source)
+    _write(file, document)
+
+
+def save_section(section: Section, file: Path, base: Path) -> None:
+    document = read_mapping(file, "environment") if file.is_file() else {}
+    write_section(section, document, base)
+    _write(file, document)
+
+
+def _write(file: Path, document: object) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(str(file.resolve()), to_text(document))
+    except OSError as error:
+        raise ConfigurationError(f"Cannot write {file}: {error.strerror}.", "Save it somewhere else.") from None
