@@ -1,0 +1,101 @@
+"""The image that a prefix is mounted into: the default base, or the user's own."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from estimators.build import registry
+from estimators.build.engine import DEFAULT_PATH, Image, find_image, require_image
+from estimators.build.steps import run_tool, say, step
+from estimators.errors import BuildError
+from estimators.job import Container, Login
+from estimators.store.records import digest, sole_builder
+from estimators.store.settings import DEFAULT_BASE_IMAGE, Settings
+from estimators.store.shipped import shipped
+
+SUITE = "bookworm"
+PACKAGES = "ca-certificates,git,libgomp1"
+LEFT_OUT = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*")
+BOOTSTRAP_HINT = "Run `estimators env bootstrap`, which needs Debian's mmdebstrap and pulls nothing."
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+
+
+def image_name(container: Container, settings: Settings) -> str:
+    if container.dockerfile:
+        return f"estimators-dockerfile:{digest(container.dockerfile)}"
+    return container.image or settings.base_image
+
+
+def can_be_had(name: str, settings: Settings) -> bool:
+    """Whether `ensure_image` has any way to get a missing base image."""
+    return registry.may_pull(name, settings) or (name == DEFAULT_BASE_IMAGE and bool(shutil.which("mmdebstrap")))
+
+
+def ensure_image(container: Container, settings: Settings) -> Image:
+    name = image_name(container, settings)
+    if image := find_image(name):
+        return image
+    with sole_builder(Path(settings.cache, "images", digest(name)), f"the image {name}"):
+        if image := find_image(name):
+            return image
+        if container.dockerfile:
+            return build_dockerfile(container.dockerfile, name, settings, container.login)
+        if name != DEFAULT_BASE_IMAGE:
+            return registry.pull(name, container.login, settings)
+        try:
+            return build_dockerfile((shipped("environments") / "base/Dockerfile").read_text(), name, settings)
+        except BuildError as error:
+            if not shutil.which("mmdebstrap"):
+                raise BuildError(error.message, BOOTSTRAP_HINT) from None
+            say(error.message)
+        return bootstrap(name)
+
+
+def parent_images(dockerfile: str) -> list[str]:
+    """The images that building would fetch: those in FROM and --from that are no stage of the file."""
+    text = re.sub(r"(?m)^\s*#.*\n", "", dockerfile).replace("\\\n", "")
+    for name, default in re.findall(r"(?im)^\s*ARG\s+(\w+)=[\"']?([^\s\"']*)", text):
+        text = re.sub(rf"\$\{{{name}\}}|\${name}\b", default.replace("\\", ""), text)
+    stages = {name.lower() for name in re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", text)}
+    named = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)", text)
+    named += re.findall(r"(?im)^\s*(?:COPY|RUN)\s+(?:--\S+\s+)*--(?:mount=\S*)?from=([^\s,]+)", text)
+    return [name for name in dict.fromkeys(named) if name.lower() not in {*stages, "scratch"} and not name.isdigit()]
+
+
+def build_dockerfile(text: str, name: str, settings: Settings, login: Login | None = None) -> Image:
+    """Build with an empty context, as SDK v1 did."""
+    for parent in parent_images(text):
+        if not find_image(parent):
+            own = login and (login.address or None) == registry.registry_of(parent)
+            registry.pull(parent, login if own else None, settings)
+    with tempfile.TemporaryDirectory(prefix="estimators-") as context:
+        Path(context, "Dockerfile").write_text(text, encoding="utf-8")
+        return build_context(Path(context), name)
+
+
+def build_context(context: Path, name: str) -> Image:
+    """The host's network, so that a build reaches the same mirrors and proxy as the client."""
+    proxies = [f"--build-arg={variable}" for variable in PROXY_VARIABLES if variable in os.environ]
+    with step(f"Building the image {name}"):
+        command = ["docker", "build", "--force-rm", "--network=host", *proxies, f"--tag={name}", str(context)]
+        run_tool(f"Building the image {name}", command, hint="Check the Dockerfile's step above.")
+    return require_image(name)
+
+
+def bootstrap(name: str) -> Image:
+    """Make the base image from Debian's package archive, with no registry."""
+    if not shutil.which("mmdebstrap"):
+        raise BuildError("mmdebstrap is not installed.", "Install it: sudo apt-get install mmdebstrap")
+    with step(f"Making {name} from Debian {SUITE}, which takes a minute"), tempfile.TemporaryDirectory() as scratch:
+        archive = f"{scratch}/base.tar"
+        options = [f"--dpkgopt=path-exclude={pattern}" for pattern in LEFT_OUT]
+        command = ["mmdebstrap", "--variant=minbase", f"--include={PACKAGES}", *options, SUITE, archive]
+        hint = "It needs Debian's archive and its keyring (debian-archive-keyring), and root or user namespaces."
+        run_tool("mmdebstrap", command, hint=hint)
+        changes = [f"--change=ENV PATH={DEFAULT_PATH}", '--change=CMD ["bash"]']
+        run_tool("Importing the image", ["docker", "import", *changes, archive, name], quiet=True)
+    return require_image(name)

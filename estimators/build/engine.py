@@ -1,0 +1,84 @@
+"""The Docker engine, through the `docker` command.
+
+The command, and not the SDK, so that the user's contexts, logins and `docker.arguments` all hold, and
+`plan()` can print exactly what runs.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from estimators.errors import BuildError
+
+ANSWER_SECONDS = 60
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+ENGINE_HINT = "Install or start Docker, and check that `docker info` works for this user."
+
+
+class EngineError(BuildError):
+    """No engine answers, or it refused."""
+
+
+class Image(NamedTuple):
+    name: str
+    id: str
+    path: str
+
+
+def docker(*arguments: str, input: str = "", environment: Mapping[str, str] | None = None) -> str:
+    """Run a quick command and return its output."""
+    try:
+        result = subprocess.run(
+            ["docker", *arguments],
+            input=input,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=ANSWER_SECONDS,
+            check=False,
+        )
+    except OSError:
+        raise EngineError("The docker command is not installed.", ENGINE_HINT) from None
+    except subprocess.TimeoutExpired:
+        raise EngineError(f"The Docker engine did not answer in {ANSWER_SECONDS} s.", ENGINE_HINT) from None
+    if result.returncode != 0:
+        raise EngineError(f"Docker said: {result.stderr.strip() or result.stdout.strip()}", ENGINE_HINT)
+    return result.stdout.strip()
+
+
+def inspect(kind: str, name: str) -> dict | None:  # type: ignore[type-arg]
+    """An image's or a container's description; None if the engine has no such thing."""
+    try:
+        return json.loads(docker(kind, "inspect", "--", name))[0]  # type: ignore[no-any-return]
+    except EngineError as error:
+        if f"no such {kind}" in error.message.lower():
+            return None
+        raise
+
+
+def find_image(name: str) -> Image | None:
+    if (details := inspect("image", name)) is None:
+        return None
+    variables = dict(item.partition("=")[::2] for item in (details.get("Config") or {}).get("Env") or [])
+    return Image(name, details["Id"], variables.get("PATH", DEFAULT_PATH))
+
+
+def require_image(name: str) -> Image:
+    if (image := find_image(name)) is None:
+        raise BuildError(f"The image {name} is gone.", "Something removed it just now; try again.")
+    return image
+
+
+def is_remote() -> bool:
+    """Whether the engine is on another machine, and so cannot mount this one's folders."""
+    host = os.environ.get("DOCKER_HOST", "unix://")
+    return not host.startswith(("unix://", "tcp://127.", "tcp://localhost", "tcp://[::1]")) and bool(host)
+
+
+def is_rootless() -> bool:
+    return os.getuid() != 0 and "rootless" in docker("info", "--format", "{{.SecurityOptions}}")

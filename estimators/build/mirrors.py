@@ -1,0 +1,94 @@
+"""The user's conda and pip configuration: mirrors, proxy and certificates.
+
+Neither rattler nor uv reads conda's or pip's files, so they are read here.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from estimators.store.text_files import read_text
+
+CONDA_FILES = ("/etc/conda/.condarc", "~/.config/conda/.condarc", "~/.conda/.condarc", "~/.condarc", "~/.mambarc")
+PIP_FILES = (
+    "/etc/xdg/pip/pip.conf",
+    "/etc/pip.conf",
+    "~/.pip/pip.conf",
+    "~/Library/Application Support/pip/pip.conf",
+    "~/.config/pip/pip.conf",
+)
+PIP_LIST_KEYS = ("index-url", "extra-index-url", "find-links", "trusted-host")
+
+
+def _existing(*names: str | None) -> list[Path]:
+    return [path for name in names if name and os.path.isfile(path := Path(name).expanduser())]
+
+
+def conda_settings() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for path in _existing(*CONDA_FILES, os.environ.get("CONDARC")):
+        from estimators.store.yaml_files import read_mapping
+
+        values |= read_mapping(path, "conda's configuration")
+    for key in ("channel_alias", "ssl_verify"):
+        if value := os.environ.get(f"CONDA_{key.upper()}"):
+            values[key] = value
+    return values
+
+
+def channel_url(channel: str, settings: dict[str, Any]) -> str:
+    if "://" in channel:
+        return channel.rstrip("/")
+    if channel.startswith("/"):
+        return Path(channel).as_uri()
+    if mirrors := (settings.get("mirrored_channels") or {}).get(channel):
+        return os.path.expandvars(str(mirrors[0])).rstrip("/")
+    server = (settings.get("custom_channels") or {}).get(channel) or settings.get("channel_alias")
+    return f"{os.path.expandvars(server or 'https://conda.anaconda.org').rstrip('/')}/{channel}"
+
+
+def pip_settings() -> dict[str, str]:
+    import configparser
+
+    values: dict[str, str] = {}
+    chosen = os.environ.get("PIP_CONFIG_FILE")
+    for path in [] if chosen == os.devnull else _existing(*PIP_FILES, f"{sys.prefix}/pip.conf", chosen):
+        parser = configparser.RawConfigParser(strict=False)
+        parser.read_string(read_text(path, "pip's configuration"), str(path))
+        for section in filter(parser.has_section, ("global", "install")):
+            values |= {key.replace("_", "-"): value for key, value in parser.items(section)}
+    variables = ((name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_") and value)
+    return values | {name.lower().replace("_", "-"): value for name, value in variables}
+
+
+def pip_options() -> list[str]:
+    """The configuration as lines of a requirements file."""
+    settings = pip_settings()
+    options = [
+        shlex.join([f"--{key}", value])
+        for key in PIP_LIST_KEYS
+        for value in settings.get(key, "").split()
+        if key != "find-links" or "://" in value or os.path.exists(value)
+    ]
+    return options + ["--no-index"] * (settings.get("no-index", "").lower() in ("1", "true", "yes", "on"))
+
+
+def network_variables() -> dict[str, str]:
+    """Standard variables for what only conda's or pip's configuration says."""
+    conda, pip = conda_settings(), pip_settings()
+    proxies = conda.get("proxy_servers") or {}
+    bundles = (os.environ.get("REQUESTS_CA_BUNDLE"), str(conda.get("ssl_verify")), pip.get("cert"))
+    found = {
+        "SSL_CERT_FILE": next(map(str, _existing(*bundles)), None),
+        "HTTP_PROXY": proxies.get("http") or pip.get("proxy"),
+        "HTTPS_PROXY": proxies.get("https") or pip.get("proxy"),
+    }
+    return {
+        name: str(value)
+        for name, value in found.items()
+        if value and not os.environ.get(name) and not os.environ.get(name.lower())
+    }
