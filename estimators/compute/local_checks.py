@@ -1,0 +1,87 @@
+"""What this machine can tell about a job in a moment, before anything is written."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+
+from estimators.build import base_image, engine, registry
+from estimators.compute import gpus
+from estimators.config.catalogue import load_entry
+from estimators.config.docker import DEFAULT_SHM_SIZE
+from estimators.errors import BuildError, ConfigurationError, UnsupportedError
+from estimators.job import Container, Job
+from estimators.store.settings import Settings
+from estimators.store.system import usable_cores
+
+
+def check_job(job: Job, settings: Settings) -> tuple[Job, list[str]]:
+    warnings = _check_gpus(job)
+    if job.cores and job.cores > usable_cores():
+        warnings.append(f"resources.cores is {job.cores}, and this machine has {usable_cores()}: the job gets those.")
+    if job.container:
+        try:
+            _check_engine(job.container, settings)
+        except BuildError as error:
+            warnings.append(fall_back(job, error, settings))
+            job = job._replace(container=None)
+    if job.container is None:
+        if job.memory:
+            warnings.append("resources.memory has no effect outside a container.")
+        if job.interpreter:
+            job = job._replace(interpreter=_host_interpreter(job.interpreter))
+    return job, warnings
+
+
+def fall_back(job: Job, error: BuildError, settings: Settings) -> str:
+    """The warning for running on the host instead. Raises where that is not allowed."""
+    assert job.container is not None
+    if job.container.is_custom:
+        raise error
+    if settings.require_docker:
+        message = f"ESTIMATORS_REQUIRE_DOCKER is set, and the job cannot have a container. {error.message}"
+        raise BuildError(message, error.hint)
+    lost = job.container.shm_size != DEFAULT_SHM_SIZE or job.container.arguments
+    effect = ", where shm_size and Docker's arguments have no effect" if lost else ""
+    return f"Running on the host, without Docker{effect}. {error.message} {error.hint or ''}".rstrip()
+
+
+def _check_engine(container: Container, settings: Settings) -> None:
+    name = base_image.image_name(container, settings)
+    found = engine.find_image(name)
+    if engine.is_remote():
+        raise BuildError("DOCKER_HOST names another machine, which cannot mount the run.", "Use a local engine.")
+    if sys.platform != "linux":
+        raise BuildError("An environment is mounted only on Linux.", "Pass use_docker=False to silence this.")
+    if found or container.dockerfile:
+        return
+    if container.image:
+        registry.require_may_pull(name, settings)
+    elif not base_image.can_be_had(name, settings):
+        raise BuildError(f"The base image {name} is missing, and may not be pulled.", base_image.BOOTSTRAP_HINT)
+
+
+def _check_gpus(job: Job) -> list[str]:
+    if job.gpus == 0:
+        return []
+    cards = gpus.visible_cards()
+    if len(cards) < (job.gpus or 1):
+        asked = f"resources.gpus is {job.gpus}" if job.gpus else "use_gpu is true"
+        raise UnsupportedError(
+            f"{asked}, and this machine has {len(cards) or 'no'} usable NVIDIA GPU{'s' * (len(cards) > 1)}.",
+            "To run such jobs on the CPU, pass --cpu or set ESTIMATORS_CPU=1. Otherwise check `nvidia-smi`.",
+        )
+    packages = job.packages
+    return (
+        gpus.too_new_warnings(load_entry(packages.entry), cards) if packages and packages.entry and packages.gpu else []
+    )
+
+
+def _host_interpreter(name: str) -> str:
+    """Plain `python` means the caller's own."""
+    path = sys.executable if name == "python" else shutil.which(os.path.expanduser(name))
+    if not path:
+        hint = "Give the path of a Python 3.6 or newer, or leave it out to use this one."
+        raise ConfigurationError(f"interpreter_path {name!r} is not a program on this machine.", hint)
+    return os.path.abspath(path)

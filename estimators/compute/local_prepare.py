@@ -1,0 +1,131 @@
+"""Get this machine ready for a job: image, prefix, launcher and ports."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+from contextlib import ExitStack
+
+from estimators.build import base_image, engine
+from estimators.build.lock import Lock
+from estimators.build.locking import is_entry_alone, lock_for, shipped_lock
+from estimators.build.prefix import ensure_prefix, prefix_path
+from estimators.build.steps import run_tool, say, tool_environment
+from estimators.compute.local_checks import fall_back
+from estimators.compute.target import Prepared
+from estimators.config.catalogue import load_entry
+from estimators.config.packages import conda_package
+from estimators.errors import BuildError
+from estimators.job import Job
+from estimators.launch.mpi import MpiBuild
+from estimators.launch.ranks import ports_needed
+from estimators.runtime.records import RunFolder
+from estimators.store.settings import Settings
+from estimators.store.system import host_platform, usable_cores
+
+LOCK_FILE = "lock.json"
+# The launcher beside the interpreter belongs to its environment; PATH is the last resort.
+FIND_MPIRUN = """
+import os, shutil, subprocess, sys
+path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+mpirun = shutil.which("mpirun", path=path) or shutil.which("mpiexec", path=path)
+print(mpirun or sys.exit("there is no mpirun beside %s or on PATH" % sys.executable), flush=True)
+subprocess.call([mpirun, "--version"], stderr=subprocess.STDOUT)
+"""
+
+
+def prepare(job: Job, folder: RunFolder, settings: Settings) -> Prepared:
+    prepared = Prepared(job.interpreter or "python", _cores(job))
+    if job.container:
+        try:
+            image = base_image.ensure_image(job.container, settings)
+            prepared = prepared._replace(image=image.name, image_id=image.id, image_path=image.path)
+            prepared = prepared._replace(rootless=engine.is_rootless())
+        except BuildError as error:
+            prepared = prepared._replace(warnings=[fall_back(job, error, settings)])
+    if job.packages:
+        kept = folder.file(LOCK_FILE)
+        lock = Lock.load(kept) if os.path.exists(kept) else lock_for(job.packages, host_platform(), settings)
+        lock.save(kept)
+        prefix = ensure_prefix(lock, settings, job.packages)
+        prepared = _in_prefix(prepared, str(prefix.path), lock)._replace(variables=prefix.variables)
+        say(f"The environment is ready: {prefix.path}")
+    if job.launcher == "mpi" and prepared.mpi is None:
+        hint = "Install Open MPI or MPICH beside that Python, or let estimators manage the environment."
+        mpirun, _, banner = _python(prepared, folder, "Looking for mpirun", ["-c", FIND_MPIRUN], hint).partition("\n")
+        prepared = prepared._replace(mpi=MpiBuild.from_banner(mpirun, banner))
+    warnings = [*prepared.warnings, *_check_script(job, prepared, folder)]
+    return prepared._replace(ports=_free_ports(ports_needed(job)), warnings=warnings)
+
+
+def preview(job: Job, settings: Settings) -> Prepared:
+    python = sys.executable if job.interpreter == "python" and not job.container else job.interpreter
+    prepared = Prepared(python or "python", _cores(job), ports=["<free port>"] * ports_needed(job))
+    if job.container:
+        name = base_image.image_name(job.container, settings)
+        prepared = prepared._replace(image=name, image_id=name, image_path="<the image's PATH>")
+    if lock := known_lock(job):
+        return _in_prefix(prepared, str(prefix_path(lock, settings)), lock)
+    if job.packages:
+        prefix = os.path.join(settings.cache, "envs", "<after the solve>")
+        prepared = prepared._replace(prefix=prefix, python=f"{prefix}/bin/python")
+    if job.launcher == "mpi":
+        named = [
+            each for each in map(conda_package, job.packages.conda if job.packages else ()) if each.name == "openmpi"
+        ]
+        major = (4 if named[0].allows("<5") else 5) if named else 0
+        mpirun = f"{prepared.prefix}/bin/mpirun" if prepared.prefix else "<that Python's mpirun>"
+        prepared = prepared._replace(mpi=MpiBuild(mpirun, major))
+    return prepared
+
+
+def known_lock(job: Job) -> Lock | None:
+    """The shipped lock, if the job needs no solve."""
+    packages = job.packages
+    if not packages or not packages.entry or not is_entry_alone(packages, entry := load_entry(packages.entry)):
+        return None
+    lock = shipped_lock(entry, host_platform(), packages.gpu)
+    return lock.without("horovod") if lock and packages.skip_horovod else lock
+
+
+def _cores(job: Job) -> int:
+    return min(job.cores or usable_cores(), usable_cores())
+
+
+def _in_prefix(prepared: Prepared, prefix: str, lock: Lock) -> Prepared:
+    file = lock.conda_file("mpi")
+    major = int(file.version.split(".")[0]) if file and file.name == "openmpi" else 0
+    return prepared._replace(
+        prefix=prefix, python=f"{prefix}/bin/python", mpi=MpiBuild(f"{prefix}/bin/mpirun", major) if file else None
+    )
+
+
+def _python(prepared: Prepared, folder: RunFolder, what: str, arguments: list[str], hint: str) -> str:
+    """Ask the job's own Python something, where the job will run."""
+    command = [prepared.python, *arguments]
+    if prepared.image_id:
+        volumes = [f"--volume={path}:{path}:ro" for path in (folder.path, prepared.prefix) if path]
+        options = ["--rm", "--pull=never", "--network=none", "--entrypoint=", f"--workdir={folder.work}", *volumes]
+        command = ["docker", "run", *options, prepared.image_id, *command]
+    environment = tool_environment() if prepared.prefix else None
+    return run_tool(what, command, environment=environment, folder=folder.work, hint=hint, capture=True)
+
+
+def _check_script(job: Job, prepared: Prepared, folder: RunFolder) -> list[str]:
+    script = job.roles[0].script
+    if not script or not {"syntax", "imports"} & set(job.checks):
+        return []
+    checker = os.path.join(folder.runtime, "estimators", "check.py")
+    hint = "Pass _disable_validation=True to skip the check."
+    problems = json.loads(_python(prepared, folder, "Checking the script", [checker, script], hint))
+    if problems["syntax"] and "syntax" in job.checks:
+        raise BuildError(" ".join(problems["syntax"]), "Mend the line, or choose a version with a newer Python.")
+    return [f"{text} Add it to pip_packages." for text in problems["imports"]] if "imports" in job.checks else []
+
+
+def _free_ports(count: int) -> list[str]:
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [str(listener.getsockname()[1]) for listener in listeners]

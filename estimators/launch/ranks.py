@@ -1,0 +1,49 @@
+"""The command that starts a job's ranks, and the description that each rank's wrapper reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from estimators.job import Job
+from estimators.launch import mpi, tensorflow, torch
+from estimators.runtime.records import RunFolder
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+
+
+def ports_needed(job: Job) -> int:
+    return {"single": 0, "tensorflow": job.world_size}.get(job.launcher, 1)
+
+
+def command(job: Job, python: str, build: mpi.MpiBuild | None, folder: RunFolder) -> list[str]:
+    """To be run in the run's runtime folder, where the module is found and no user's file can shadow it."""
+    module = [python, "-E", "-S", "-m"]
+    if job.launcher == "mpi" and build:
+        return [*mpi.command(build, job.world_size), *module, "estimators.wrapper", folder.path]
+    if job.world_size == 1:
+        return [*module, "estimators.wrapper", folder.path, "0"]
+    return [*module, "estimators.spawn", folder.path, str(job.world_size)]
+
+
+def thread_limits(job: Job, cores: int, chosen: Mapping[str, str]) -> dict[str, str]:
+    """Share the node's cores between its ranks. The others follow OMP_NUM_THREADS if the user set it."""
+    if "OMP_NUM_THREADS" in chosen:
+        return {}
+    share = str(max(1, cores * job.node_count // job.world_size))
+    return {name: share for name in (*THREAD_VARIABLES, "TF_NUM_INTRAOP_THREADS") if name not in chosen}
+
+
+def description(job: Job, folder: RunFolder, addresses: Sequence[str], inputs: Mapping[str, str]) -> dict[str, Any]:
+    templates = {}
+    if job.launcher == "tensorflow":
+        templates = tensorflow.templates(job, addresses)
+    elif job.launcher != "single":
+        templates = torch.templates(job, addresses[0])
+    return {
+        "world_size": job.world_size,
+        "ranks_per_node": -(-job.world_size // job.node_count),
+        "roles": [role._asdict() for role in job.roles],
+        "templates": templates,
+        "variables": {**job.variables, **inputs, "ESTIMATORS_RUN_ID": folder.id},
+    }

@@ -1,0 +1,18 @@
+"""The variables of torch.distributed's `env://`. MPI jobs get them too, since scripts mix the two."""
+
+from __future__ import annotations
+
+from estimators.job import Job
+
+
+def templates(job: Job, master: str) -> dict[str, str]:
+    host, _, port = master.rpartition(":")
+    return {
+        "MASTER_ADDR": host,
+        "MASTER_PORT": port,
+        "RANK": "$ESTIMATORS_RANK",
+        "WORLD_SIZE": "$ESTIMATORS_WORLD_SIZE",
+        "LOCAL_RANK": "$ESTIMATORS_LOCAL_RANK",
+        "LOCAL_WORLD_SIZE": str(job.world_size // job.node_count),
+        "NODE_RANK": "0",
+    }

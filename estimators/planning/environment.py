@@ -1,0 +1,108 @@
+"""The half of a translation that settles a job's packages and its container."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from estimators.config.catalogue import load_entry
+from estimators.config.conda_dependencies import DEFAULT_PYTHON
+from estimators.config.docker import DEFAULT_SHM_SIZE
+from estimators.config.packages import parse_all, pip_package, refuse_clashes
+from estimators.config.python_section import DEFAULT_ENTRY, PythonSection
+from estimators.config.run_configuration import RunConfiguration
+from estimators.config.support import launcher_name, require_gpu_builds, require_launcher
+from estimators.errors import ConfigurationError
+from estimators.job import Container, Login, Packages, Role
+from estimators.store.text_files import find_path, read_text
+
+DEFAULT_MPI = "openmpi=4.1"
+
+
+def container_of(configuration: RunConfiguration, source: Path, warnings: list[str]) -> Container | None:
+    """Docker is on if either of its two switches is, or if neither was touched and an image is named."""
+    options, section = configuration.docker, configuration.environment.docker
+    if section.base_image and section.base_dockerfile:
+        raise ConfigurationError("base_image cannot go with base_dockerfile.", "Set one of them to None.")
+    custom = bool(section.base_image or section.base_dockerfile)
+    decided = options.is_given("use_docker") or section.is_given("enabled")
+    wanted = options.use_docker or section.enabled or (custom and not decided)
+    sizes = (options.shm_size, section.shm_size)
+    shm_size = next((size for size in sizes if size not in (None, DEFAULT_SHM_SIZE)), DEFAULT_SHM_SIZE)
+    arguments = [*section.arguments, *options.arguments]
+    # The default image has no Python, so with no image of the user's, user-managed means the caller's.
+    if not wanted or (configuration.environment.python.user_managed_dependencies and not custom):
+        unused = {"The image": custom, "shm_size": shm_size != DEFAULT_SHM_SIZE, "docker.arguments": arguments}
+        warnings += [f"{name} has no effect: the job runs outside Docker." for name, given in unused.items() if given]
+        return None
+    registry, image = section.base_image_registry, section.base_image
+    address = registry.address and re.sub(r"^https?://|/+$", "", registry.address)
+    if address and not custom:
+        warnings.append("image_registry_details has no effect without custom_docker_image.")
+    if address and image and not image.startswith(f"{address}/"):
+        image = f"{address}/{image}"
+    login = Login(address, registry.username, registry.password) if registry.username and custom else None
+    dockerfile = section.base_dockerfile
+    if dockerfile and "\n" not in dockerfile and not re.match(r"(?i)FROM\s", dockerfile):
+        dockerfile = read_text(find_path(dockerfile, source), "base_dockerfile")
+    return Container(str(shm_size), image, dockerfile, login, arguments)
+
+
+def packages_of(
+    configuration: RunConfiguration, source: Path, role: Role, communicator: str, gpu: bool, warnings: list[str]
+) -> tuple[Packages | None, dict[str, str]]:
+    """The packages, None where the user manages them, and the variables that they come with."""
+    python = configuration.environment.python
+    if python.user_managed_dependencies:
+        if python.as_of:
+            warnings.append("as_of has no effect: nothing is installed in a user-managed environment.")
+        return None, {}
+    if python.interpreter_path != "python":
+        warnings.append("interpreter_path has no effect unless user_managed_dependencies is true.")
+    dependencies = python.resolve_dependencies(source)
+    conda, pip = dependencies.conda_packages, without_vendor_sdk(dependencies.pip_packages)
+    conda = [text for text in conda if not text.startswith("azureml")]
+    refuse_clashes([("conda_dependencies", package) for package in parse_all(conda, pip)])
+    reference = _entry_reference(python, conda, source)
+    entry = load_entry(reference) if reference else None
+    variables, skip_horovod = {}, False
+    if entry:
+        if python.use_gpu and not gpu:
+            conda, pip = entry.moved_to_cpu(conda, pip)
+        if python.use_gpu and gpu:
+            require_gpu_builds(entry)
+        servers = configuration.tensorflow.parameter_server_count
+        require_launcher(entry, launcher_name(communicator, servers), "communicator", conda, pip)
+        variables = dict(entry.variables) | dict(entry.gpu.variables if python.use_gpu and gpu else {})
+        from_entry = entry.horovod is not None and f"horovod=={entry.horovod.version}" in pip
+        skip_horovod = from_entry and communicator != "Mpi" and not _mentions_horovod(source, role)
+    identities = {package.identity for package in parse_all(conda, pip)}
+    compiles = {package.name for package in map(pip_package, pip)} & {"horovod", "mpi4py"}
+    if (communicator == "Mpi" or compiles) and "mpi" not in identities:
+        # Conda's Horovod brings the MPI that it was built for.
+        conda += [] if "horovod" in identities - compiles else [DEFAULT_MPI]
+    options, channels = dependencies.pip_options, dependencies.conda_channels
+    packages = Packages(conda, pip, options, channels, reference, gpu and python.use_gpu, python.as_of, skip_horovod)
+    return packages, variables | dependencies.variables
+
+
+def without_vendor_sdk(pip: list[str]) -> list[str]:
+    """The job's own runtime stands in for azureml-*. What scripts relied on them to bring stays."""
+    vendor = [text for text in pip if re.fullmatch(r"azureml(-.*)?", pip_package(text).name)]
+    kept = [text for text in pip if text not in vendor]
+    names = {pip_package(text).name for text in kept}
+    brought = [name for name in ("pandas", "mlflow") if name not in names and any(name in text for text in vendor)]
+    return [*kept, *brought]
+
+
+def _entry_reference(python: PythonSection, conda: list[str], source: Path) -> str | None:
+    return python.entry_reference(source) or (DEFAULT_ENTRY if DEFAULT_PYTHON in conda else None)
+
+
+def _mentions_horovod(source: Path, role: Role) -> bool:
+    """A script may use Horovod in one process, or import it before it knows whether it will."""
+    script = source / (role.script or "")
+    beside = [script.parent / name for name in os.listdir(script.parent)] if role.script else source.glob("*.py")
+    imports = re.compile(rb"(?m)^\s*(import|from)\s+horovod")
+    return any(path.suffix == ".py" and path.is_file() and imports.search(path.read_bytes()) for path in beside)

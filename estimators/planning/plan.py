@@ -1,0 +1,93 @@
+"""What a submission would do."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from estimators.compute.target import Prepared, Request
+from estimators.job import Job, Role
+from estimators.runs.source_scan import Source
+
+LAUNCHERS = {"single": "one process", "mpi": "MPI", "tensorflow": "TF_CONFIG", "torch": "torch.distributed"}
+
+
+class Plan:
+    """Prints as environment, image, topology and commands. Angle brackets mark what is not known yet."""
+
+    def __init__(self, job: Job, prepared: Prepared, request: Request, source: Source, warnings: Sequence[str]):
+        self.job = job.without_secrets()
+        self.prepared = prepared
+        self.request = request
+        self.source = source
+        self.warnings = list(warnings)
+
+    def to_dict(self) -> dict[str, Any]:
+        job, prepared = self.job, self.prepared
+        packages = job.packages._asdict() if job.packages else {}
+        return {
+            "source": {"directory": str(self.source.root), "files": len(self.source.files), "bytes": self.source.size},
+            "environment": packages | {"python": prepared.python, "variables": self.request.launch["variables"]},
+            "image": prepared.image,
+            "topology": {
+                "target": job.target,
+                "launcher": job.launcher,
+                "nodes": job.node_count,
+                "ranks": job.world_size,
+                "roles": [role._asdict() for role in job.roles],
+            },
+            "commands": [list(self.request.command)],
+            "warnings": self.warnings,
+        }
+
+    def __repr__(self) -> str:
+        job = self.job
+        sections = {
+            "Source": [f"{self.source.root}: {len(self.source.files)} files, {self.source.size:,} bytes"],
+            "Environment": self._environment(),
+            "Image": [self._image()],
+            "Topology": [f"{job.target}: {job.node_count} node, {job.world_size} ranks, {LAUNCHERS[job.launcher]}"]
+            + [f"{role.replicas} x {role.name}: {_role_command(role)}" for role in job.roles],
+            "Commands": _wrapped([*(f"{k}={v}" for k, v in self.request.variables.items())], self.request.command),
+            "Warnings": self.warnings,
+        }
+        blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+        return "\n".join(blocks).replace(" 1 ranks,", " 1 rank,").replace(": 1 files,", ": 1 file,")
+
+    def _environment(self) -> list[str]:
+        packages = self.job.packages
+        lines = [f"user-managed: {self.prepared.python}"]
+        if packages:
+            pip = [text for text in packages.pip if not (packages.skip_horovod and text.startswith("horovod"))]
+            solved = "<" in str(self.prepared.prefix)
+            listed = {
+                "entry": packages.entry and packages.entry + " (GPU)" * packages.gpu,
+                "conda": ", ".join(packages.conda),
+                "channels": ", ".join(packages.channels),
+                "pip": ", ".join([*packages.pip_options, *pip]),
+                "as of": packages.as_of,
+                "lock": "<solved at the first submission>" if solved else "the entry's own, with no solve",
+                "prefix": self.prepared.prefix,
+            }
+            lines = [f"{name}: {text}" for name, text in listed.items() if text]
+        variables = {**self.request.launch["templates"], **self.job.variables, **self.job.inputs}
+        return lines + [f"{name}={value}" for name, value in variables.items()]
+
+    def _image(self) -> str:
+        container = self.job.container
+        return f"{self.prepared.image}, shm_size {container.shm_size}" if container else "none: it runs on the host"
+
+
+def _role_command(role: Role) -> str:
+    return role.shell_text or shlex.join(["python", str(role.script), *role.arguments])
+
+
+def _wrapped(assignments: Sequence[str], command: Sequence[str], width: int = 100) -> list[str]:
+    lines = [""]
+    for word in map(shlex.quote, [*(["env", *assignments] if assignments else []), *command]):
+        if lines[-1] and len(lines[-1]) + len(word) > width:
+            lines[-1] += " \\"
+            lines.append(" ")
+        lines[-1] += f" {word}" if lines[-1] else word
+    return lines

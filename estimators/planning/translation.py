@@ -1,0 +1,151 @@
+"""Check a run configuration as a whole and freeze it into a job. This only reads."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from estimators.config.arguments import find_input
+from estimators.config.run_configuration import RunConfiguration
+from estimators.errors import ConfigurationError, UnsupportedError
+from estimators.job import Job, Role
+from estimators.planning.environment import container_of, packages_of
+from estimators.planning.script import check_syntax, locate_script
+from estimators.store.kinds import scalar_text
+from estimators.store.settings import Settings
+
+DATA_FIELDS = ("inputs", "data_references", "data", "output_data", "source_directory_data_store", "resume_from")
+LAUNCHERS = {"None": "single", "Mpi": "mpi", "ParameterServer": "tensorflow", "Gloo": "torch", "Nccl": "torch"}
+# Linux passes no single argument longer than this.
+MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+
+
+class Translation(NamedTuple):
+    job: Job
+    warnings: list[str]
+
+
+def to_job(configuration: RunConfiguration, source: Path, settings: Settings, script_parameter: str) -> Translation:
+    configuration.check()
+    _refuse_unsupported(configuration)
+    warnings = _without_effect(configuration)
+    python = configuration.environment.python
+    container = container_of(configuration, source, warnings)
+    arguments, inputs = _arguments(configuration.arguments, source, container is not None, warnings)
+    role = _role(configuration, source, arguments, script_parameter)
+    node_count = max(configuration.node_count, configuration.mpi.node_count, configuration.pytorch.node_count)
+    communicator = _communicator(configuration, node_count)
+
+    gpus = configuration.resources.gpus
+    gpus = 0 if gpus is None and not python.use_gpu else gpus
+    if gpus != 0 and settings.cpu:
+        warnings.append("The job asks for GPUs, and runs on the CPU because of --cpu or the setting `cpu`.")
+        gpus = 0
+    packages, variables = packages_of(configuration, source, role, communicator, gpus != 0, warnings)
+    checks = [name for name in configuration.checks.fields() if getattr(configuration.checks, name)]
+    if role.script and checks:
+        warnings += check_syntax(source, role.script, packages, checks)
+    history = configuration.history
+    kept = ["outputs", *history.directories_to_watch, *configuration.outputs] if history.output_collection else []
+    job = Job(
+        roles=_roles(configuration, communicator, node_count, role),
+        launcher=LAUNCHERS[communicator],
+        target=configuration.target,
+        node_count=node_count,
+        packages=packages,
+        interpreter=python.interpreter_path if packages is None else None,
+        container=container,
+        variables=variables | configuration.environment.environment_variables | configuration.environment_variables,
+        inputs=inputs,
+        kept_folders=list(dict.fromkeys(kept)),
+        cores=configuration.resources.cores,
+        memory=configuration.resources.memory,
+        gpus=gpus,
+        time_limit=configuration.max_run_duration_seconds,
+        checks=checks,
+    )
+    return Translation(job._replace(variables={name: scalar_text(v) for name, v in job.variables.items()}), warnings)
+
+
+def _refuse_unsupported(configuration: RunConfiguration) -> None:
+    for name in DATA_FIELDS:
+        if getattr(configuration, name):
+            raise UnsupportedError(
+                f"{name} needs datastores, which this release lacks.",
+                "Pass a pathlib.Path among the script's arguments: it is mounted read-only.",
+            )
+    if configuration.max_restarts:
+        raise UnsupportedError("max_restarts is not available in this release.", "Leave it at 0.")
+    if configuration.amlcompute.vm_size and not configuration.is_given("target"):
+        raise UnsupportedError(
+            f"vm_size {configuration.amlcompute.vm_size!r} asks for a cluster, and this release runs jobs here only.",
+            "Give compute_target='local', and size the job with resources=Resources(cores, memory, gpus).",
+        )
+    if configuration.framework in ("PySpark", "R"):
+        raise UnsupportedError(f"framework {configuration.framework} is not supported.", "Run a Python script.")
+
+
+def _without_effect(configuration: RunConfiguration) -> list[str]:
+    found = {
+        "vm_size has no effect beside compute_target.": configuration.amlcompute.vm_size,
+        "vm_priority has no effect on this machine.": configuration.amlcompute.vm_priority == "lowpriority",
+        "snapshot_project has no effect: every job has a snapshot.": not configuration.history.snapshot_project,
+    }
+    return [message for message, applies in found.items() if applies]
+
+
+def _arguments(
+    given: Sequence[Any], source: Path, in_container: bool, warnings: list[str]
+) -> tuple[list[str], dict[str, str]]:
+    """A path that the job needs becomes a variable, which each rank expands to where it is mounted."""
+    arguments = []
+    inputs: dict[str, str] = {}
+    for item in given:
+        text = scalar_text(item)
+        if isinstance(item, os.PathLike) and (path := find_input(item, source)):
+            variable = f"ESTIMATORS_INPUT_{len(inputs)}"
+            inputs[variable], text = str(path), f"${variable}"
+        elif len(os.fsencode(text)) > MAX_ARGUMENT_BYTES:
+            raise ConfigurationError(f"One of the arguments, {text[:20]!r}..., is over 128 KiB.", "Put it in a file.")
+        elif re.match(r"--?[A-Za-z][\w-]* +\S", text):
+            warnings.append(f"The argument {text!r} looks like a flag joined to its value; the script gets one word.")
+        elif in_container and re.match(r"/(?!(tmp|dev/\w+|proc/.*)?/?$)", text) and os.path.exists(text):
+            warnings.append(f"The container cannot see {text}. To mount it, pass pathlib.Path(...), or {{path: ...}}.")
+        arguments.append(text)
+    return arguments, inputs
+
+
+def _role(configuration: RunConfiguration, source: Path, arguments: list[str], script_parameter: str) -> Role:
+    if not configuration.command:
+        return Role("worker", 1, locate_script(configuration.script, source, script_parameter), arguments)
+    if configuration.script or arguments:
+        raise ConfigurationError("command cannot go with script or arguments.", "Put the whole line in command.")
+    return Role("worker", 1, shell_text=configuration.command)
+
+
+def _communicator(configuration: RunConfiguration, node_count: int) -> str:
+    """A count above 1 with no communicator means the one that the count belongs to."""
+    if configuration.communicator != "None":
+        return configuration.communicator
+    if configuration.tensorflow.worker_count > 1:
+        return "ParameterServer"
+    if (configuration.pytorch.process_count or 1) > 1:
+        return configuration.pytorch.communication_backend.title()
+    return "Mpi" if node_count * configuration.mpi.process_count_per_node > 1 else "None"
+
+
+def _roles(configuration: RunConfiguration, communicator: str, node_count: int, role: Role) -> list[Role]:
+    if communicator == "ParameterServer":
+        servers = configuration.tensorflow.parameter_server_count
+        workers = role._replace(replicas=configuration.tensorflow.worker_count)
+        return [workers, role._replace(name="ps", replicas=servers, counts=False)] if servers else [workers]
+    replicas = node_count * configuration.mpi.process_count_per_node
+    if communicator in ("Gloo", "Nccl"):
+        replicas = configuration.pytorch.process_count or replicas
+        if replicas % node_count:
+            message = f"process_count {replicas} cannot be shared evenly between {node_count} nodes."
+            raise ConfigurationError(message, "Give a multiple of node_count.")
+    return [role._replace(replicas=replicas)]

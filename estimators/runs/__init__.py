@@ -1,0 +1,1 @@
+"""Workspaces, experiments and runs, and the supervisor that sees each run to its true status."""

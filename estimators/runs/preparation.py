@@ -1,0 +1,67 @@
+"""Prepare a run in a child of the supervisor, which can be killed and takes the solver's memory with it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from estimators.compute import processes
+from estimators.compute.kept_folders import TOP_LEVEL
+from estimators.compute.target import Target
+from estimators.errors import EstimatorError
+from estimators.job import Job
+from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree, restore_snapshot
+from estimators.runtime.records import RunFolder
+from estimators.store.folders import Store
+from estimators.store.records import read_record, write_record
+
+PREPARED_FILE = "prepared.json"
+
+
+def start_preparing(folder: RunFolder, job: Job, target: Target, lock: int) -> int:
+    """Return the child's pid. It leaves its result, or its error, in PREPARED_FILE."""
+    if child := os.fork():
+        return child
+    status = 1
+    try:
+        os.close(lock)
+        processes.carry_mark(processes.mark_of(folder.path))
+        log = os.open(folder.build_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        try:
+            result = _prepare(folder, job, target)
+        except (EstimatorError, OSError) as error:
+            print(error)
+            result = {"error": str(error)}
+        write_record(folder.file(PREPARED_FILE), result)
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        try:
+            sys.stdout.flush()
+        finally:
+            os._exit(status)
+
+
+def _prepare(folder: RunFolder, job: Job, target: Target) -> dict[str, Any]:
+    work = Path(folder.work)
+    remove_tree(work)
+    restore_snapshot(read_record(folder.file(SNAPSHOT_FILE)), Store(Path(folder.path).parents[1]), work)
+    for name in TOP_LEVEL:
+        if not os.path.lexists(work / name):
+            (work / name).mkdir()
+    prepared = target.prepare(job)
+    request = target.request(job, prepared)
+    ran_in = {
+        "image": prepared.image,
+        "imageId": prepared.image_id,
+        "container": request.container,
+        "prefix": prepared.prefix,
+        "python": prepared.python,
+    }
+    return {"request": request._asdict(), "warnings": prepared.warnings, "ran_in": ran_in}

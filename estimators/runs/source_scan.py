@@ -1,0 +1,115 @@
+"""Decide which files of a source directory go in its snapshot. This only reads."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from estimators.errors import ConfigurationError
+from estimators.store.text_files import read_text
+
+MAX_BYTES = 4 << 30
+MAX_FILES = 200_000
+IGNORE_FILES = (".amlignore", ".gitignore")
+NEVER = (".git", "__pycache__", ".ipynb_checkpoints")
+
+
+class Source:
+    """Paths are relative and use slashes. `links` are the symbolic links that stay inside the source."""
+
+    def __init__(self, root: Path, excluded: Collection[str] = ()) -> None:
+        self.root = root.resolve()
+        self.files: dict[str, os.stat_result] = {}
+        self.folders: list[str] = []
+        self.links: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.ignore_file = next((name for name in IGNORE_FILES if (self.root / name).is_file()), None)
+        self._excluded = {*excluded, str(self.root / "outputs")}
+        self._is_ignored = self._read_rules()
+        self._bytes = 0
+        try:
+            self._scan(str(self.root), "", ())
+        except OSError as error:
+            hint = "Make it readable, or list it in .amlignore."
+            raise ConfigurationError(
+                f"source_directory: cannot read {error.filename}: {error.strerror}.", hint
+            ) from None
+
+    @property
+    def size(self) -> int:
+        return self._bytes
+
+    def require(self, name: str, parameter: str) -> None:
+        target = os.path.realpath(self.root / name)
+        if name not in self.files and os.path.relpath(target, self.root) not in self.files:
+            cause = f"{self.ignore_file} leaves" if self.ignore_file else "its folder is one that is always left"
+            hint = f"Add the line !/{name} to {self.ignore_file}, or move it." if self.ignore_file else "Move it."
+            raise ConfigurationError(f"{parameter} {name!r}: {cause} it out of the snapshot.", hint)
+
+    def _read_rules(self) -> Callable[[str], bool]:
+        if self.ignore_file is None:
+            return lambda name: False
+        import pathspec
+
+        lines = read_text(self.root / self.ignore_file, "ignore file").split("\n")
+        for number, line in enumerate(lines, start=1):
+            try:
+                pathspec.GitIgnoreSpec.from_lines([line])
+            except ValueError:
+                # Git lets such a line match nothing.
+                self.warnings.append(
+                    f"{self.ignore_file}, line {number}: {line!r} is no pattern. Use / between folders."
+                )
+                lines[number - 1] = ""
+        return pathspec.GitIgnoreSpec.from_lines(lines).match_file
+
+    def _scan(self, folder: str, prefix: str, followed: tuple[str, ...]) -> None:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        for entry in entries:
+            name, path = prefix + entry.name, entry.path
+            is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()
+            if entry.name in NEVER or path in self._excluded or self._is_ignored(name + "/" * is_folder):
+                continue
+            if is_folder and any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+                continue
+            if entry.is_symlink() and not self._should_follow(name, path := os.path.realpath(path), followed):
+                continue
+            if is_folder:
+                self.folders.append(name)
+                self._scan(path, name + "/", (*followed, path) if entry.is_symlink() else followed)
+            elif stat.S_ISREG((status := entry.stat()).st_mode):
+                self._add(name, status)
+
+    def _should_follow(self, name: str, target: str, followed: tuple[str, ...]) -> bool:
+        if Path(target).is_relative_to(self.root):
+            self.links[name] = os.path.relpath(target, (self.root / name).parent)
+        elif not os.path.exists(target) or any(
+            Path(inner).is_relative_to(target) for inner in (str(self.root), *followed)
+        ):
+            self.warnings.append(f"The link {name} is broken or leads back to itself, and is left out of the snapshot.")
+        else:
+            self.warnings.append(f"The link {name} leads outside source_directory, so the snapshot copies {target}.")
+            return True
+        return False
+
+    def _add(self, name: str, status: os.stat_result) -> None:
+        self.files[name] = status
+        self._bytes += status.st_size
+        if self._bytes > MAX_BYTES or len(self.files) > MAX_FILES:
+            raise ConfigurationError(
+                f"source_directory {self.root} is over the snapshot's limit of {MAX_BYTES >> 30} GiB and "
+                f"{MAX_FILES:,} files. The largest so far: {self._largest()}.",
+                "List them in .amlignore, and pass data as a pathlib.Path argument, which is mounted.",
+            )
+
+    def _largest(self) -> str:
+        if self._bytes > MAX_BYTES:
+            names = sorted(self.files, key=lambda name: -self.files[name].st_size)[:5]
+            return ", ".join(f"{name} ({self.files[name].st_size / 2**20:,.0f} MiB)" for name in names)
+        from collections import Counter
+
+        counts = Counter(name.split("/")[0] for name in self.files).most_common(5)
+        return ", ".join(f"{name} ({count:,} files)" for name, count in counts)

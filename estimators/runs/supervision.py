@@ -1,0 +1,91 @@
+"""Make sure that an unfinished run has a supervisor. There is no daemon: whoever reads a run does it."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from estimators.errors import WorkspaceError
+from estimators.job import Job
+from estimators.runs.record import FINAL, read_run
+from estimators.runtime.records import RunFolder
+from estimators.store.records import try_lock
+from estimators.store.shipped import PACKAGE
+
+LOCK_FILE = "supervisor.lock"
+LOG_FILE = "supervisor.log"
+MOST_STARTS, WITHIN_SECONDS = 10, 30
+# The same copy of the package as the client's, installed or not.
+ENTRY = "import sys; sys.path[0] = sys.argv.pop(1); import estimators; sys.path.append(sys.path.pop(0)); " + (
+    "from estimators.runs.supervisor import main; main(*sys.argv[1:])"
+)
+
+
+class SupervisorError(WorkspaceError):
+    pass
+
+
+def current_record(folder: RunFolder) -> dict[str, Any]:
+    """Read run.json, and replace the run's supervisor if it has died."""
+    record = read_run(folder)
+    if record["status"] in FINAL or os.stat(folder.path).st_uid != os.getuid():
+        return record
+    try:
+        lock = try_lock(folder.file(LOCK_FILE))
+    except OSError:
+        return record  # A read-only copy of a workspace.
+    if lock is None:
+        return record
+    record = read_run(folder)
+    recent = [started for _, started in _starts(folder) if 0 <= time.time() - started < WITHIN_SECONDS]
+    if record["status"] not in FINAL and len(recent) < MOST_STARTS:
+        start_supervisor(folder, lock)
+        return record
+    os.close(lock)
+    if record["status"] in FINAL:
+        return record
+    raise SupervisorError(
+        f"The supervisor of {folder.id} keeps dying.",
+        f"Check the disk's free space, and read {folder.file(LOG_FILE)}. The next look at the run tries again.",
+    )
+
+
+def start_supervisor(folder: RunFolder, lock: int, job: Job | None = None) -> None:
+    """The supervisor inherits the lock. The job goes by pipe, because job.json leaves out passwords."""
+    try:
+        with open(folder.file(LOG_FILE), "ab") as log:
+            supervisor = subprocess.Popen(
+                [sys.executable, "-c", ENTRY, str(PACKAGE.parent), folder.path, str(lock)],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+        with suppress(OSError):
+            os.write(lock, f"{supervisor.pid} {time.time()}\n".encode())
+    finally:
+        os.close(lock)
+    assert supervisor.stdin is not None
+    with suppress(BrokenPipeError), supervisor.stdin:
+        supervisor.stdin.write(json.dumps(job.to_dict()).encode() if job else b"")
+    threading.Thread(target=supervisor.wait, daemon=True).start()  # So that it leaves no zombie.
+
+
+def supervisor_pid(folder: RunFolder) -> int | None:
+    starts = _starts(folder)
+    return starts[-1][0] if starts else None
+
+
+def _starts(folder: RunFolder) -> list[tuple[int, float]]:
+    path = Path(folder.file(LOCK_FILE))
+    lines = [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+    return [(int(words[0]), float(words[1])) for words in lines if len(words) == 2]

@@ -1,0 +1,134 @@
+"""Decide how a run ended from its ranks' own records, and say why in words that help."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from estimators.job import Job
+from estimators.runs import record
+from estimators.runtime.records import RunFolder
+
+QUOTED_LINES, QUOTED_BYTES = 30, 8192
+KNOWN_CAUSES = (
+    (r"No module named 'azureml", "Import Run from estimators instead: `from estimators import Run`."),
+    (r"sklearn\.externals|import name 'joblib'", "Pin 'scikit-learn<0.23', the last with sklearn.externals.joblib."),
+    (
+        r"No module named 'horovod",
+        "Horovod is installed for MPI jobs of the entries that have it: `estimators versions`.",
+    ),
+    (r"No module named '(\w+)", r"Add the package that provides \1 to pip_packages or conda_packages."),
+    (r"'str' object has no attribute 'decode'", "If this is an .h5 model, pin 'h5py<3'."),
+    (r"[Bb]us error|SIGBUS", "The container's shared memory may be full: raise shm_size."),
+    (r"ran out of memory", "Raise resources.memory, or use less."),
+    (r"executable file not found|exec .* No such file", "Check that the image has that Python, and has glibc."),
+    (r"could not select device driver", "Install the NVIDIA Container Toolkit, or pass use_docker=False."),
+)
+
+
+class Outcome(NamedTuple):
+    status: str
+    error: Mapping[str, str] | None = None
+
+
+CANCELED = Outcome(record.CANCELED)
+
+
+def failed(code: str, message: str, log: str | None = None) -> Outcome:
+    if log and (lines := last_lines(log)):
+        message += f" The last lines of console/{os.path.basename(log)}:\n{lines}"
+    for pattern, hint in KNOWN_CAUSES if code != "BuildFailed" else ():
+        if match := re.search(pattern, message):
+            message += f"\nHint: {match.expand(hint)}"
+            break
+    return Outcome(record.FAILED, {"code": code, "message": message})
+
+
+def out_of_time(job: Job) -> Outcome:
+    message = f"The run reached its time limit: max_run_duration_seconds is {job.time_limit}."
+    return Outcome(record.CANCELED, {"code": "TimeLimit", "message": message})
+
+
+def unkept_warning(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return f"The job wrote files that were not kept: {shown}. Write to outputs/, or name their folder in `outputs`."
+
+
+def last_lines(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - QUOTED_BYTES))
+            return "\n".join(file.read(QUOTED_BYTES).decode(errors="replace").splitlines()[-QUOTED_LINES:])
+    except OSError:
+        return ""
+
+
+def how_it_ended(code: int) -> str:
+    if code >= 0:
+        return f"exited with status {code}"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return f"was killed by {name}" + (" (often for lack of memory)" if name == "SIGKILL" else "")
+
+
+class Exits:
+    """The exit records that the ranks have written so far."""
+
+    def __init__(self, folder: RunFolder, job: Job) -> None:
+        self._folder, self._job = folder, job
+        self._counted = job.counted_ranks
+        self.records: dict[int, dict[str, Any]] = {}
+
+    def refresh(self) -> None:
+        for rank in self._folder.ranks_with(".exit"):
+            if rank not in self.records and rank < self._job.world_size:
+                with open(self._folder.exit_record(rank), encoding="utf-8") as file:
+                    self.records[rank] = json.load(file)
+
+    @property
+    def some_running(self) -> bool:
+        return len(self.records) < self._job.world_size
+
+    @property
+    def were_stopped(self) -> bool:
+        return any(each["stopped"] for each in self.records.values())
+
+    @property
+    def all_succeeded(self) -> bool:
+        """A rank that exits 0 when told to stop has not finished its work."""
+        records = (self.records.get(rank) for rank in self._counted)
+        return all(each and each["code"] == 0 and not each["stopped"] for each in records)
+
+    @property
+    def some_failed(self) -> bool:
+        return bool(self._failures())
+
+    def judge(self, launcher_ending: str | None) -> Outcome:
+        if self.all_succeeded:
+            return self._judge_world()
+        if failures := self._failures():
+            rank = min(failures, key=lambda each: self.records[each]["time"])
+            memory = f" {launcher_ending}" if launcher_ending and "memory" in launcher_ending else ""
+            message = f"The script failed: rank {rank} {how_it_ended(self.records[rank]['code'])}.{memory}"
+            return failed("RankFailed", message, self._folder.log(rank))
+        rank = next(each for each in self._counted if each not in self.records or self.records[each]["stopped"])
+        what = "was stopped from outside the run" if rank in self.records else "left no record of its end"
+        log = self._folder.launcher_log if last_lines(self._folder.launcher_log) else self._folder.log(rank)
+        return failed("JobLost", f"The job was cut short: rank {rank} {what}. {launcher_ending or ''}".rstrip(), log)
+
+    def _failures(self) -> list[int]:
+        return [rank for rank, each in self.records.items() if each["code"] != 0 and not each["stopped"]]
+
+    def _judge_world(self) -> Outcome:
+        for rank, each in sorted(self.records.items()):
+            if self._job.launcher == "mpi" and each["world_size"] not in (None, self._job.world_size):
+                return failed(
+                    "WrongWorldSize",
+                    f"The job asked for {self._job.world_size} ranks, but rank {rank} was in an MPI world of size "
+                    f"{each['world_size']}.\nHint: mpirun and the script's MPI library come from different builds. "
+                    "Install both in the same environment.",
+                )
+        return Outcome(record.COMPLETED)

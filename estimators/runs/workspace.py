@@ -1,0 +1,124 @@
+"""A workspace is a folder of runs, and an experiment is a name that groups some of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from estimators.errors import ConfigurationError, WorkspaceError, warn
+from estimators.runs.record import QUEUED, read_run
+from estimators.runs.run import Run
+from estimators.store import kinds
+from estimators.store.folders import Store
+from estimators.store.settings import load_settings
+
+
+class Workspace:
+    """The folder at `path`, by default the `home` setting. It is made when the first run is submitted."""
+
+    def __init__(
+        self,
+        subscription_id: str | None = None,
+        resource_group: str | None = None,
+        workspace_name: str | None = None,
+        auth: object = None,
+        _location: str | None = None,
+        _disable_service_check: bool = False,
+        _workspace_id: str | None = None,
+        sku: str = "basic",
+        tags: Mapping[str, str] | None = None,
+        _cloud: str = "AzureCloud",
+        *,
+        path: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.store = Store(kinds.TEXT.check(path, "path") if path is not None else load_settings().home)
+        self.name = workspace_name or self.store.path.name
+        if subscription_id or resource_group or auth:
+            warn(f"A subscription, group or login has no effect: the workspace is {self.path}. Use path= for another.")
+
+    @staticmethod
+    def from_config(
+        path: str | None = None, auth: object = None, _logger: object = None, _file_name: str | None = None
+    ) -> Workspace:
+        """The default workspace. No file and no login is needed."""
+        return Workspace()
+
+    @property
+    def path(self) -> Path:
+        return self.store.path
+
+    @property
+    def experiments(self) -> dict[str, Experiment]:
+        return {run.experiment.name: run.experiment for run in self.get_runs()}
+
+    def get_run(self, run_id: str) -> Run:
+        """A run by its id, or by an ending that only its id has."""
+        folder = self.store.run_folder(kinds.TEXT.check(run_id, "run_id"))
+        return Run(Experiment(self, read_run(folder)["experiment"]), folder.id)
+
+    def get_runs(self, experiment: str | None = None) -> Iterator[Run]:
+        """Newest first. A run whose record is damaged is passed over with a warning."""
+        records = []
+        for run_id in self.store.run_ids():
+            try:
+                record = read_run(self.store.run_folder(run_id))
+            except WorkspaceError as error:
+                warn(error.message)
+            else:
+                records.append((record["times"][QUEUED], run_id, record["experiment"]))
+        for _, run_id, name in sorted(records, reverse=True):
+            if experiment in (None, name):
+                yield Run(Experiment(self, name), run_id)
+
+    def __repr__(self) -> str:
+        return f"Workspace(path={str(self.path)!r})"
+
+
+class Experiment:
+    def __init__(
+        self,
+        workspace: Workspace,
+        name: str,
+        _skip_name_validation: bool = False,
+        _id: str | None = None,
+        _archived_time: object = None,
+        _create_in_cloud: bool = True,
+        _experiment_dto: object = None,
+        **kwargs: Any,
+    ) -> None:
+        self.workspace = kinds.instance_of(Workspace).check(workspace, "workspace")
+        self.name = kinds.TEXT.check(name, "The experiment's name")
+
+    @staticmethod
+    def list(
+        workspace: Workspace, experiment_name: str | None = None, view_type: str = "ActiveOnly", tags: object = None
+    ) -> Any:
+        return [each for name, each in workspace.experiments.items() if experiment_name in (None, name)]
+
+    def submit(self, config: Any, tags: Mapping[str, Any] | None = None, **kwargs: Any) -> Run:
+        if not hasattr(config, "submit"):
+            hint = "Give an estimator or a ScriptRunConfig."
+            raise ConfigurationError(f"config cannot be a {type(config).__name__}.", hint)
+        if kwargs:
+            warn(f"{', '.join(kwargs)} has no effect here.")
+        return config.submit(self, tags=tags)  # type: ignore[no-any-return]
+
+    def get_runs(
+        self,
+        type: str | None = None,
+        tags: str | Mapping[str, str] | None = None,
+        properties: str | Mapping[str, str] | None = None,
+        include_children: bool = False,
+    ) -> Iterator[Run]:
+        """Newest first. `tags` is a tag's name, or names with the values that they must have."""
+        wanted = {tags: None} if isinstance(tags, str) else tags or {}
+        for run in self.workspace.get_runs(self.name):
+            found = run.get_tags() if wanted else {}
+            matches = all(key in found and (value is None or found[key] == str(value)) for key, value in wanted.items())
+            if matches and not properties and type in (None, "azureml.scriptrun"):
+                yield run
+
+    def __repr__(self) -> str:
+        return f"Experiment(name={self.name!r}, workspace={self.workspace!r})"

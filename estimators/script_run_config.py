@@ -1,0 +1,181 @@
+"""A folder of code and a run configuration: the thing that is planned and submitted."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from estimators.config.docker import DockerConfiguration
+from estimators.config.environment import Environment
+from estimators.config.run_configuration import RunConfiguration
+from estimators.errors import ConfigurationError, warn
+from estimators.store import kinds
+
+# Planning and submitting are imported when used, which keeps `from estimators import Chainer` quick.
+if TYPE_CHECKING:
+    from estimators.job import Job
+    from estimators.planning.plan import Plan
+    from estimators.runs.run import Run
+    from estimators.runs.source_scan import Source
+    from estimators.runs.workspace import Experiment, Workspace
+    from estimators.store.settings import Settings
+
+
+def _over_run_config(name: str) -> Any:
+    """An attribute that reads through to `run_config` until it is set, so that two can share one."""
+
+    def read(self: ScriptRunConfig) -> Any:
+        return self._own.get(name, getattr(self.run_config, name))
+
+    def write(self: ScriptRunConfig, value: Any) -> None:
+        self._own.pop(name, None)
+        if value is not None:
+            self._own[name] = RunConfiguration.fields()[name].kind.check(value, name)
+
+    return property(read, write)
+
+
+class ScriptRunConfig:
+    """Edits to it, to its `run_config` and to its environment count until `submit()`."""
+
+    MAX_DURATION_SECONDS_DEFAULT = 2592000
+
+    script = _over_run_config("script")
+    arguments = _over_run_config("arguments")
+    command = _over_run_config("command")
+
+    def __init__(
+        self,
+        source_directory: str | os.PathLike[str],
+        script: str | None = None,
+        arguments: Sequence[Any] | None = None,
+        run_config: RunConfiguration | None = None,
+        _telemetry_values: object = None,
+        compute_target: object = None,
+        environment: Environment | None = None,
+        distributed_job_config: object = None,
+        resume_from: object = None,
+        max_run_duration_seconds: float | None = MAX_DURATION_SECONDS_DEFAULT,
+        command: str | Sequence[str] | None = None,
+        docker_runtime_config: DockerConfiguration | None = None,
+    ) -> None:
+        self.source_directory = source_directory
+        self._constructed_in = Path.cwd()
+        self._script_parameter = "script"
+        self._own: dict[str, Any] = {}
+        changes = {
+            "compute_target": ("target", compute_target),
+            "environment": ("environment", environment),
+            "resume_from": ("resume_from", resume_from),
+            "docker_runtime_config": ("docker", docker_runtime_config),
+        }
+        if run_config is None or max_run_duration_seconds != self.MAX_DURATION_SECONDS_DEFAULT:
+            changes["max_run_duration_seconds"] = ("max_run_duration_seconds", max_run_duration_seconds)
+        changes = {parameter: change for parameter, change in changes.items() if change[1] is not None}
+        if run_config is None:
+            self.run_config = RunConfiguration(script, arguments, command=command)
+        else:
+            kinds.instance_of(RunConfiguration).check(run_config, "run_config")
+            self.run_config = copy.copy(run_config) if changes or distributed_job_config else run_config
+            self.script, self.arguments, self.command = script, arguments, command
+        for parameter, (name, value) in changes.items():
+            setattr(self.run_config, name, RunConfiguration.fields()[name].kind.check(value, parameter))
+        if distributed_job_config is not None:
+            self.run_config.distribute(distributed_job_config, "distributed_job_config")
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> ScriptRunConfig:
+        """Read a run configuration file, which also says where the source is."""
+        run_config = RunConfiguration.load(path)
+        return ScriptRunConfig(str(run_config.source_directory), run_config=run_config)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `estimators submit` runs as this object would."""
+        merged = self._merged()
+        merged.source_directory = str(self._source())
+        merged.save(path)
+
+    def plan(self) -> Plan:
+        """Check everything that can be checked with no Docker, network or write. Print the result."""
+        from estimators.compute import open_target
+        from estimators.planning.plan import Plan
+        from estimators.runtime.records import RunFolder
+        from estimators.store.settings import load_settings
+
+        settings = load_settings()
+        job, source, warnings = self._freeze(settings)
+        target = open_target(job.target, settings, RunFolder(os.path.join(settings.home, "runs", "<run id>")))
+        prepared = target.preview(job)
+        return Plan(job, prepared, target.request(job, prepared), source, warnings)
+
+    def submit(
+        self,
+        experiment: Experiment | str | None = None,
+        *,
+        workspace: Workspace | None = None,
+        tags: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """Snapshot the source and return a run at once. It goes on whether or not this process does."""
+        from estimators.store.system import require_supported_system
+
+        require_supported_system()
+
+        from estimators.compute import open_target
+        from estimators.runs.run import Run
+        from estimators.runs.submission import new_run_folder, start_run
+        from estimators.store.settings import load_settings
+
+        experiment = self._experiment(experiment, workspace)
+        if tags is not None and not isinstance(tags, Mapping):
+            raise ConfigurationError(f"tags cannot be {tags!r}.", "Give a dict such as {'model': 'mlp'}.")
+        store = experiment.workspace.store
+        settings = load_settings()._replace(home=str(store.path))
+        job, source, warnings = self._freeze(settings)
+        folder = new_run_folder(store, experiment.name)
+        job, more_warnings = open_target(job.target, settings, folder).check(job)
+        warnings += more_warnings
+        for message in warnings:
+            warn(message)
+        start_run(folder, store, settings, job, source, experiment=experiment.name, tags=tags or {}, warnings=warnings)
+        run = Run(experiment, folder.id)
+        run.mark_heard(warnings)
+        return run
+
+    def _source(self) -> Path:
+        from estimators.planning.script import locate_source
+
+        return locate_source(self.source_directory, self._constructed_in)
+
+    def _merged(self) -> RunConfiguration:
+        merged = copy.copy(kinds.instance_of(RunConfiguration).check(self.run_config, "run_config"))
+        for name, value in self._own.items():
+            setattr(merged, name, value)
+        return merged
+
+    def _freeze(self, settings: Settings) -> tuple[Job, Source, list[str]]:
+        from estimators.planning.translation import to_job
+        from estimators.runs.source_scan import Source
+        from estimators.store.system import require_supported_system
+
+        require_supported_system()
+        job, warnings = to_job(self._merged(), self._source(), settings, self._script_parameter)
+        own_folders = [settings.home, settings.cache, *(f"{settings.home}/{name}" for name in ("runs", "objects"))]
+        source = Source(self._source(), excluded=own_folders)
+        if script := job.roles[0].script:
+            source.require(script, self._script_parameter)
+        return job, source, [*warnings, *source.warnings]
+
+    def _experiment(self, experiment: Experiment | str | None, workspace: Workspace | None) -> Experiment:
+        from estimators.runs.workspace import Experiment, Workspace
+
+        if not isinstance(experiment, Experiment):
+            name = (
+                (self._source().name or "default") if experiment is None else kinds.TEXT.check(experiment, "experiment")
+            )
+            return Experiment(Workspace() if workspace is None else workspace, name)
+        if workspace is not None and getattr(workspace, "path", None) != experiment.workspace.path:
+            raise ConfigurationError("workspace is not the experiment's.", "Leave it out, or name the experiment.")
+        return experiment
