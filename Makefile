@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
+
+.PHONY: demo test test-all lint bench catalogue locks schema
+
+$(READY): setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(READY)-dev: $(READY)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(READY)-bench: $(READY)-dev benchmarks/requirements.txt
+	$(BIN)/python -m pip install --quiet --requirement benchmarks/requirements.txt
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python samples/demo.py
+
+test: $(READY)-dev
+	$(BIN)/python -m pytest -m 'not slow'
+
+test-all: $(READY)-dev
+	$(BIN)/python -m pytest
+
+lint: $(READY)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+catalogue: $(READY)
+	$(BIN)/python -m tools.check_catalogue $(ONLY)
+
+locks: $(READY)
+	$(BIN)/python -m tools.write_locks $(ONLY)
+
+schema: $(READY)
+	$(BIN)/python -m estimators.config.schema > run_configs/schema.json

@@ -1,0 +1,50 @@
+"""What every benchmark shares: alternating rounds, and the row that reports them."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    against: str
+    result: str
+    target: str
+    met: bool
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def python(code: str, *arguments: object) -> str:
+    return subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)], text=True)
+
+
+def alternate(ours: Callable[[], float], theirs: Callable[[], float], rounds: int) -> tuple[list[float], list[float]]:
+    """Each side returns its own seconds, so that it can leave out its set-up. A first round warms both."""
+    pairs = [(ours(), theirs()) for _ in range(rounds + 1)][1:]
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def spread(seconds: Sequence[float]) -> str:
+    median = statistics.median(seconds)
+    scale, unit = (1, "s") if median >= 1 else (1e3, "ms") if median >= 1e-3 else (1e6, "µs")
+    return f"{median * scale:.3g} {unit} ({min(seconds) * scale:.3g} to {max(seconds) * scale:.3g})"
+
+
+def ratio_row(work: str, peer: str, times: tuple[list[float], list[float]], at_most: float) -> Row:
+    ratio = statistics.median(times[0]) / statistics.median(times[1])
+    return Row(work, spread(times[0]), f"{peer}: {spread(times[1])}", f"{ratio:.2g}x", f"{at_most}x", ratio <= at_most)
+
+
+def memory_row(work: str, size: float, at_most_mb: int) -> Row:
+    return Row(work, f"{size / 1e6:.0f} MB", "", f"{size / 1e6:.0f} MB", f"{at_most_mb} MB", size < at_most_mb * 1e6)

@@ -1,0 +1,55 @@
+"""Train a model with one call: `Chainer(source_directory="src", entry_script="train.py").submit()`."""
+
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+# Each name is loaded when it is first used, so that an import costs only what it needs.
+_EXPORTS = {
+    "config.conda_dependencies": ["CondaDependencies"],
+    "config.distributed": [
+        "Gloo",
+        "Mpi",
+        "MpiConfiguration",
+        "Nccl",
+        "ParameterServer",
+        "PyTorchConfiguration",
+        "TensorflowConfiguration",
+    ],
+    "config.docker": ["ContainerRegistry", "DockerConfiguration", "DockerSection"],
+    "config.environment": ["Environment"],
+    "config.python_section": ["PythonSection"],
+    "config.run_configuration": ["Resources", "RunConfiguration"],
+    "errors": [
+        "BuildError",
+        "ConfigurationError",
+        "EstimatorError",
+        "EstimatorWarning",
+        "RunFailedError",
+        "UnsupportedError",
+        "WorkspaceError",
+    ],
+    "frameworks.base": ["_FrameworkBaseEstimator"],
+    "frameworks.chainer": ["Chainer"],
+    "frameworks.estimator": ["Estimator"],
+    "frameworks.keras": ["Keras"],
+    "frameworks.pytorch": ["PyTorch"],
+    "frameworks.sklearn": ["SKLearn"],
+    "frameworks.tensorflow": ["TensorFlow"],
+    "runs.run": ["Run"],
+    "runs.workspace": ["Experiment", "Workspace"],
+    "script_run_config": ["ScriptRunConfig"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,71 @@
+"""The commands that take a job file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from estimators.cli.output import AsJson, print_json
+from estimators.errors import ConfigurationError
+from estimators.script_run_config import ScriptRunConfig
+
+JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A run configuration, as YAML or JSON.")]
+MoreArguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="More arguments for the script.")]
+Source = Annotated[Path | None, typer.Option(help="The source directory, in place of the file's.")]
+Cpu = Annotated[bool, typer.Option("--cpu", help="Run a job that asks for GPUs on the CPU.")]
+
+
+def _load(file: Path, arguments: list[str] | None, source: Path | None, cpu: bool) -> ScriptRunConfig:
+    if cpu:
+        os.environ["ESTIMATORS_CPU"] = "1"
+    config = ScriptRunConfig.load(file)
+    if source:
+        config.source_directory = source
+        config.run_config.environment.python.anchor(source.absolute())
+    if arguments:
+        config.arguments = [*config.arguments, *arguments]
+    return config
+
+
+def submit(
+    file: JobFile,
+    arguments: MoreArguments = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Stream the logs, and exit 0 only for Completed.")] = False,
+    experiment: Annotated[str | None, typer.Option(help="By default, the source directory's name.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Tag the run.")] = None,
+    source: Source = None,
+    cpu: Cpu = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run, which goes on after this command ends."""
+    if bad := [text for text in tag or [] if "=" not in text[1:]]:
+        raise ConfigurationError(f"--tag cannot be {bad[0]!r}.", "Write NAME=VALUE.")
+    tags = dict(text.split("=", 1) for text in tag or [])
+    run = _load(file, arguments, source, cpu).submit(experiment, tags=tags)
+    if wait:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            run.wait_for_completion(show_output=True, raise_on_error=False)
+    details = run.get_details()
+    if as_json:
+        print_json({"id": run.id, "status": details["status"]} | {k: details[k] for k in details.keys() & {"error"}})
+    elif not wait:
+        print(run.id)
+        print(f"Follow it with: estimators logs -f {run.id}", file=sys.stderr)
+    if wait and details["status"] != "Completed":
+        raise typer.Exit(1)
+
+
+def plan(
+    file: JobFile, arguments: MoreArguments = None, source: Source = None, cpu: Cpu = False, as_json: AsJson = False
+) -> None:
+    """Check a job and show what `submit` would do, with no Docker, network or write."""
+    result = _load(file, arguments, source, cpu).plan()
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)

@@ -1,0 +1,127 @@
+"""The commands that look at runs and act on them."""
+
+from __future__ import annotations
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from estimators.cli.output import AsJson, print_json, print_table
+from estimators.store import kinds
+
+if TYPE_CHECKING:
+    from estimators.runs.workspace import Workspace
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or an ending that only its id has.")]
+
+
+def open_workspace() -> Workspace:
+    from estimators.runs.workspace import Workspace
+
+    return Workspace()
+
+
+def _last(value: Any) -> str:
+    last = value[-1] if isinstance(value, list) and value else value
+    return f"{last:.6g}" if isinstance(last, float) else str(last)
+
+
+def runs(
+    experiment: Annotated[str | None, typer.Option(help="Only this experiment's runs.")] = None,
+    status: Annotated[str | None, typer.Option(help="Only runs with this status.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from estimators.runs.record import STATUSES
+
+    wanted = kinds.one_of(*STATUSES).or_none().check(status, "--status")
+    everything = (run.get_details() for run in open_workspace().get_runs(experiment))
+    keys = ("experiment", "status", "driver", "target", "createdTimeUtc", "endTimeUtc", "tags")
+    found = [
+        {"id": details["runId"]} | {key: details[key] for key in keys}
+        for details in islice((each for each in everything if wanted in (None, each["status"])), limit)
+    ]
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [(r["id"], r["experiment"], r["status"], r["createdTimeUtc"][:19].replace("T", " ")) for r in found]
+        print_table([("RUN", "EXPERIMENT", "STATUS", "CREATED (UTC)"), *rows])
+    else:
+        print("No runs. Start one with: estimators submit FILE")
+
+
+def show(run_id: RunId, as_json: AsJson = False) -> None:
+    """Show a run's status, its cause of failure, its metrics and its files."""
+    run = open_workspace().get_run(run_id)
+    details, metrics, files = run.get_details(), run.get_metrics(), run.get_file_names()
+    if as_json:
+        print_json({"id": run.id, **details, "metrics": metrics, "files": files})
+        return
+    print(f"{run.id}: {details['status']}")
+    if "error" in details:
+        print(details["error"]["message"])
+    definition, ran_in = details["runDefinition"], details["ranIn"] or {}
+    facts = {
+        "experiment": details["experiment"],
+        "command": definition["command"] or " ".join([definition["script"], *definition["arguments"]]),
+        "ranks": definition["ranks"],
+        "image": ran_in and (ran_in["image"] or "none: on the host"),
+        "python": ran_in.get("python"),
+        "started": details["startTimeUtc"],
+        "ended": details["endTimeUtc"],
+        "folder": details["folder"],
+    }
+    sections: dict[str, list[tuple[object, ...]]] = {
+        "Run": [(name, value) for name, value in facts.items() if value],
+        "Tags": list(details["tags"].items()),
+        "Metrics": [
+            (name, _last(value), f"(last of {len(value)})" if isinstance(value, list) else "")
+            for name, value in metrics.items()
+        ],
+        "Files": [(name,) for name in files],
+        "Warnings": [(warning["message"],) for warning in details["warnings"]],
+    }
+    for title, rows in sections.items():
+        if rows:
+            print(title)
+            print_table(rows, indent="  ")
+
+
+def logs(
+    run_id: RunId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    rank: Annotated[int | None, typer.Option(help="Only this rank's log.")] = None,
+) -> None:
+    """Print the build's log and every rank's."""
+    for text in open_workspace().get_run(run_id).stream_logs(follow, rank):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run: SIGTERM, then SIGKILL after 20 s."""
+    run = open_workspace().get_run(run_id)
+    run.cancel()
+    if as_json:
+        print_json({"id": run.id, "status": run.get_status()})
+    else:
+        print(f"{run.id}: {run.get_status()}")
+
+
+def download(
+    run_id: RunId,
+    prefix: Annotated[str | None, typer.Argument(help="A file or folder of the run; by default, all.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, a folder named RUN.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a run's outputs, logs and lock to a folder."""
+    run = open_workspace().get_run(run_id)
+    copies = [str(path) for path in run.download_files(prefix, output or run.id)]
+    if as_json:
+        print_json(copies)
+    else:
+        print("\n".join(copies) or f"{prefix} is empty.")

@@ -1,0 +1,1 @@
+"""The estimators: each turns its parameters into a ScriptRunConfig."""
