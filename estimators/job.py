@@ -70,6 +70,7 @@ class Job(NamedTuple):
     memory: str | None = None
     gpus: int | None = 0
     time_limit: float | None = None
+    max_restarts: int = 0
     checks: Sequence[str] = ()
 
     @property

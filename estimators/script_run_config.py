@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from estimators.config.docker import DockerConfiguration
 from estimators.config.environment import Environment
 from estimators.config.run_configuration import RunConfiguration
-from estimators.errors import ConfigurationError, warn
+from estimators.errors import ConfigurationError
 from estimators.store import kinds
 
 # Planning and submitting are imported when used, which keeps `from estimators import Chainer` quick.
@@ -123,9 +124,9 @@ class ScriptRunConfig:
 
         require_supported_system()
 
-        from estimators.compute import open_target
         from estimators.runs.run import Run
-        from estimators.runs.submission import new_run_folder, start_run
+        from estimators.runs.snapshot import take_snapshot
+        from estimators.runs.submission import Submission, submit
         from estimators.store.settings import load_settings
 
         experiment = self._experiment(experiment, workspace)
@@ -134,15 +135,9 @@ class ScriptRunConfig:
         store = experiment.workspace.store
         settings = load_settings()._replace(home=str(store.path))
         job, source, warnings = self._freeze(settings)
-        folder = new_run_folder(store, experiment.name)
-        job, more_warnings = open_target(job.target, settings, folder).check(job)
-        warnings += more_warnings
-        for message in warnings:
-            warn(message)
-        start_run(folder, store, settings, job, source, experiment=experiment.name, tags=tags or {}, warnings=warnings)
-        run = Run(experiment, folder.id)
-        run.mark_heard(warnings)
-        return run
+        snapshot = partial(take_snapshot, source, store)
+        submission = Submission(job, experiment.name, str(source.root), snapshot, tags or {}, warnings)
+        return Run.started(experiment, *submit(submission, store, settings))
 
     def _source(self) -> Path:
         from estimators.planning.script import locate_source
@@ -158,11 +153,12 @@ class ScriptRunConfig:
     def _freeze(self, settings: Settings) -> tuple[Job, Source, list[str]]:
         from estimators.planning.translation import to_job
         from estimators.runs.source_scan import Source
+        from estimators.store.folders import Store
         from estimators.store.system import require_supported_system
 
         require_supported_system()
         job, warnings = to_job(self._merged(), self._source(), settings, self._script_parameter)
-        own_folders = [settings.home, settings.cache, *(f"{settings.home}/{name}" for name in ("runs", "objects"))]
+        own_folders = [settings.home, settings.cache, *(f"{settings.home}/{name}" for name in Store.FOLDERS)]
         source = Source(self._source(), excluded=own_folders)
         if script := job.roles[0].script:
             source.require(script, self._script_parameter)

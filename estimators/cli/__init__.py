@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from estimators import __version__
-from estimators.cli import doctor, environments, jobs, runs
+from estimators.cli import doctor, environments, garbage, jobs, runs
 from estimators.errors import EstimatorError
 
 app = typer.Typer(
@@ -22,10 +22,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (jobs.submit, jobs.plan, runs.runs, runs.show, runs.logs, runs.cancel, runs.download):
+for _command in (jobs.submit, jobs.plan, runs.runs, runs.show, runs.logs, runs.cancel, jobs.rerun, runs.download):
     app.command()(_command)
 app.command()(environments.versions)
 app.command()(doctor.doctor)
+app.command()(garbage.gc)
 app.add_typer(environments.app, name="env")
 
 

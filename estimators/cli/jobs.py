@@ -1,4 +1,4 @@
-"""The commands that take a job file."""
+"""The commands that start runs, or show what a start would do."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from estimators.cli.output import AsJson, print_json
+from estimators.cli.runs import RunId, open_workspace
 from estimators.errors import ConfigurationError
 from estimators.script_run_config import ScriptRunConfig
 
+if TYPE_CHECKING:
+    from estimators.runs.run import Run
+
+Wait = Annotated[bool, typer.Option("--wait", help="Stream the logs, and exit 0 only for Completed.")]
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A run configuration, as YAML or JSON.")]
 MoreArguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="More arguments for the script.")]
 Source = Annotated[Path | None, typer.Option(help="The source directory, in place of the file's.")]
@@ -35,7 +40,7 @@ def _load(file: Path, arguments: list[str] | None, source: Path | None, cpu: boo
 def submit(
     file: JobFile,
     arguments: MoreArguments = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Stream the logs, and exit 0 only for Completed.")] = False,
+    wait: Wait = False,
     experiment: Annotated[str | None, typer.Option(help="By default, the source directory's name.")] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Tag the run.")] = None,
     source: Source = None,
@@ -46,7 +51,15 @@ def submit(
     if bad := [text for text in tag or [] if "=" not in text[1:]]:
         raise ConfigurationError(f"--tag cannot be {bad[0]!r}.", "Write NAME=VALUE.")
     tags = dict(text.split("=", 1) for text in tag or [])
-    run = _load(file, arguments, source, cpu).submit(experiment, tags=tags)
+    _report(_load(file, arguments, source, cpu).submit(experiment, tags=tags), wait, as_json)
+
+
+def rerun(run_id: RunId, wait: Wait = False, as_json: AsJson = False) -> None:
+    """Submit a run's own snapshot, lock and arguments again."""
+    _report(open_workspace().get_run(run_id).rerun(), wait, as_json)
+
+
+def _report(run: Run, wait: bool, as_json: bool) -> None:
     if wait:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             run.wait_for_completion(show_output=True, raise_on_error=False)

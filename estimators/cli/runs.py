@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import sys
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from estimators.cli.output import AsJson, print_json, print_table
-from estimators.store import kinds
 
 if TYPE_CHECKING:
     from estimators.runs.workspace import Workspace
@@ -36,22 +35,26 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from estimators.runs.record import STATUSES
+    from estimators.runs.record import utc_text
 
-    wanted = kinds.one_of(*STATUSES).or_none().check(status, "--status")
-    everything = (run.get_details() for run in open_workspace().get_runs(experiment))
-    keys = ("experiment", "status", "driver", "target", "createdTimeUtc", "endTimeUtc", "tags")
-    found = [
-        {"id": details["runId"]} | {key: details[key] for key in keys}
-        for details in islice((each for each in everything if wanted in (None, each["status"])), limit)
-    ]
+    found = open_workspace().list_runs(experiment, status=status, limit=limit)
     if as_json:
-        print_json(found)
+        print_json(
+            [each._asdict() | {"created": utc_text(each.created), "ended": utc_text(each.ended)} for each in found]
+        )
     elif found:
-        rows = [(r["id"], r["experiment"], r["status"], r["createdTimeUtc"][:19].replace("T", " ")) for r in found]
-        print_table([("RUN", "EXPERIMENT", "STATUS", "CREATED (UTC)"), *rows])
+        rows = [
+            (each.id, each.status, str(utc_text(each.created))[:19].replace("T", " "), _brief(each.metrics))
+            for each in found
+        ]
+        print_table([("RUN", "STATUS", "CREATED (UTC)", "LAST METRICS"), *rows])
     else:
         print("No runs. Start one with: estimators submit FILE")
+
+
+def _brief(metrics: Mapping[str, Any]) -> str:
+    numbers = [f"{name}={_last(value)}" for name, value in metrics.items() if isinstance(value, int | float)]
+    return " ".join(numbers[:4] + ["..."] * (len(numbers) > 4))
 
 
 def show(run_id: RunId, as_json: AsJson = False) -> None:

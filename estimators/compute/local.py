@@ -61,8 +61,9 @@ class LocalTarget:
         if log is None:
             return
         try:
-            if not os.path.exists(folder.file("launcher.pid")):
-                for name, text in {**request.files, "launch.json": json.dumps(request.launch)}.items():
+            if not os.path.exists(folder.launcher_pid):
+                launch = json.dumps({**request.launch, "attempt": folder.attempt})
+                for name, text in {**request.files, "launch.json": launch}.items():
                     write_atomically(folder.file(name), text)
                 os.makedirs(home_folder(self._settings), exist_ok=True)
                 self._launcher = self._spawn(request, log)
@@ -108,7 +109,7 @@ class LocalTarget:
     def _spawn(self, request: Request, log: int) -> subprocess.Popen[bytes]:
         def in_child() -> None:
             processes.carry_mark(self._mark)
-            Path(self._folder.file("launcher.pid")).write_text(str(os.getpid()))
+            Path(self._folder.launcher_pid).write_text(str(os.getpid()))
 
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(tuple(request.unset))}
         return subprocess.Popen(

@@ -100,7 +100,7 @@ def _package_sources(section: PythonSection, base: Path) -> dict[str, Any]:
     for name in PATH_FIELDS:
         path = getattr(section, name)
         if path and section.base not in (None, base) and (name != "catalogue_entry" or path.endswith(".yml")):
-            values[name] = os.path.relpath(find_path(path, section.base or base), base)
+            values[name] = os.path.relpath(str(find_path(path, section.base or base)), str(base))
     if section.has_own_list:
         values |= {name: section.fields()[name].default for name in PACKAGE_SOURCES}
     return values

@@ -65,6 +65,7 @@ def to_job(configuration: RunConfiguration, source: Path, settings: Settings, sc
         memory=configuration.resources.memory,
         gpus=gpus,
         time_limit=configuration.max_run_duration_seconds,
+        max_restarts=configuration.max_restarts,
         checks=checks,
     )
     return Translation(job._replace(variables={name: scalar_text(v) for name, v in job.variables.items()}), warnings)
@@ -77,8 +78,6 @@ def _refuse_unsupported(configuration: RunConfiguration) -> None:
                 f"{name} needs datastores, which this release lacks.",
                 "Pass a pathlib.Path among the script's arguments: it is mounted read-only.",
             )
-    if configuration.max_restarts:
-        raise UnsupportedError("max_restarts is not available in this release.", "Leave it at 0.")
     if configuration.amlcompute.vm_size and not configuration.is_given("target"):
         raise UnsupportedError(
             f"vm_size {configuration.amlcompute.vm_size!r} asks for a cluster, and this release runs jobs here only.",

@@ -35,15 +35,28 @@ class Tail:
 
 
 class LogFollower:
-    """The build's log and every rank's, or the one rank's alone."""
+    """The build's log and every rank's, or the one rank's alone, attempt after attempt."""
 
-    def __init__(self, folder: RunFolder, world_size: int, rank: int | None = None) -> None:
-        if rank is not None:
-            self._tails = [Tail(folder.log(rank), "")]
-            return
-        ranks = [Tail(folder.log(each), f"[rank {each}] " * (world_size > 1)) for each in range(world_size)]
-        self._tails = [Tail(folder.build_log, ""), *ranks, Tail(folder.launcher_log, "[launcher] ")]
+    def __init__(self, path: str, world_size: int, rank: int | None = None) -> None:
+        self._world_size, self._rank = world_size, rank
+        self._folder = RunFolder(path)
+        self._tails = [Tail(self._folder.build_log, "")] * (rank is None) + self._attempt_tails()
 
     def read(self, to_end: bool) -> Iterator[str]:
-        for tail in self._tails:
-            yield from tail.read(to_end)
+        while True:
+            following = RunFolder(self._folder.path, self._folder.attempt + 1)
+            restarted = os.path.exists(following.launcher_log)
+            for tail in self._tails:
+                yield from tail.read(to_end or restarted)
+            if not restarted:
+                return
+            self._folder = following
+            self._tails = self._attempt_tails()
+            yield f"Attempt {following.attempt}\n"
+
+    def _attempt_tails(self) -> list[Tail]:
+        folder, several = self._folder, self._world_size > 1
+        if self._rank is not None:
+            return [Tail(folder.log(self._rank), "")]
+        ranks = [Tail(folder.log(rank), f"[rank {rank}] " * several) for rank in range(self._world_size)]
+        return [*ranks, Tail(folder.launcher_log, "[launcher] ")]

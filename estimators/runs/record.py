@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from estimators.job import Job
@@ -14,6 +15,8 @@ COMPLETED, FAILED, CANCELED = "Completed", "Failed", "Canceled"
 FINAL = (COMPLETED, FAILED, CANCELED)
 STATUSES = (QUEUED, PREPARING, RUNNING, FINALIZING, *FINAL)
 CANCEL_FILE = "cancel"
+# Space put by, so that a run on a full disk can still record its end.
+RESERVE_FILE = "reserve"
 
 
 def read_run(folder: RunFolder) -> dict[str, Any]:
@@ -33,7 +36,20 @@ def update_run(folder: RunFolder, record: dict[str, Any], **changes: Any) -> Non
     record.update(changed)
 
 
+def warnings_of(record: dict[str, Any]) -> list[str]:
+    """A notice is a warning that holds only while the job runs."""
+    return [*record["warnings"], *filter(None, [record.get("notice")])]
+
+
 def utc_text(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1e6):06d}Z"
+
+
+def ticks(seconds: float = float("inf")) -> Iterator[None]:
+    """Pace a polling loop: quickly at first, for short jobs, and then gently."""
+    started = time.monotonic()
+    while (elapsed := time.monotonic() - started) < seconds:
+        yield
+        time.sleep(min(0.2, 0.004 + elapsed / 25))

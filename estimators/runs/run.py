@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from estimators.errors import RunFailedError, WorkspaceError, nearest_hint, warn
 from estimators.job import Job
-from estimators.runs import files
+from estimators.runs import files, index
 from estimators.runs import record as statuses
 from estimators.runs.logs import LogFollower
-from estimators.runs.record import CANCEL_FILE, FINAL, read_job, read_run, utc_text
+from estimators.runs.record import CANCEL_FILE, FINAL, read_job, read_run, ticks, utc_text, warnings_of
+from estimators.runs.submission import resubmit
 from estimators.runs.supervision import current_record, supervisor_pid
 from estimators.runtime import run as in_job
 
@@ -31,6 +31,13 @@ class Run(in_job.Run):
         super().__init__(experiment.workspace.store.run_folder(run_id))
         self._experiment = experiment
         self._heard: set[str] = set()
+
+    @classmethod
+    def started(cls, experiment: Experiment, run_id: str, heard: Iterable[str]) -> Run:
+        """A run just submitted. Waiting does not repeat the warnings that its submission gave."""
+        run = cls(experiment, run_id)
+        run._heard.update(heard)
+        return run
 
     @staticmethod
     def get(workspace: Workspace, run_id: str) -> Run:
@@ -69,7 +76,9 @@ class Run(in_job.Run):
             "ranIn": record.get("ran_in"),
             "tags": self.get_tags(),
             "logFiles": {name: str(path) for name, path in files.list_files(self._folder, ()).items() if "/" in name},
-            "warnings": [{"message": message} for message in record["warnings"]],
+            "warnings": [{"message": message} for message in warnings_of(record)],
+            "attempt": record["attempt"],
+            "rerunOf": record.get("rerun_of"),
             "supervisor": {"pid": supervisor_pid(self._folder)},
             "folder": self._folder.path,
         }
@@ -103,7 +112,7 @@ class Run(in_job.Run):
         world_size = read_job(self._folder).world_size
         if rank is not None and not 0 <= rank < world_size:
             raise WorkspaceError(f"Run {self.id} has no rank {rank}.", f"Its ranks are 0 to {world_size - 1}.")
-        follower = LogFollower(self._folder, world_size, rank)
+        follower = LogFollower(self._folder.path, world_size, rank)
         for _ in self._wait() if follow else ():
             yield from follower.read(to_end=False)
         yield from follower.read(to_end=True)
@@ -118,6 +127,10 @@ class Run(in_job.Run):
             raise WorkspaceError(f"Cannot cancel {self.id}: {error.strerror}.", "Only its owner can.") from None
         for _ in self._wait():
             continue
+
+    def rerun(self) -> Run:
+        """Submit the same snapshot, lock and arguments again, whatever has become of the source."""
+        return Run.started(self._experiment, *resubmit(self._folder, self._experiment.workspace.store))
 
     def get_file_names(self) -> list[str]:
         return list(self._files())
@@ -168,22 +181,21 @@ class Run(in_job.Run):
     def __repr__(self) -> str:
         return f"Run(experiment={self._experiment.name!r}, id={self.id!r}, status={read_run(self._folder)['status']!r})"
 
-    def mark_heard(self, warnings: Iterable[str]) -> None:
-        """Note warnings that the caller has had, so that waiting does not repeat them."""
-        self._heard.update(warnings)
+    def _append(self, entry: dict[str, Any]) -> None:
+        super()._append(entry)
+        if read_run(self._folder)["status"] in FINAL:
+            index.invalidate(self._experiment.workspace.store, self.id)
 
     def _wait(self) -> Iterator[None]:
-        started = time.monotonic()
-        while True:
+        for _ in ticks():
             record = current_record(self._folder)
-            for message in record["warnings"]:
+            for message in warnings_of(record):
                 if message not in self._heard:
                     self._heard.add(message)
                     warn(message)
             if record["status"] in FINAL:
                 return
             yield
-            time.sleep(min(0.2, 0.005 + (time.monotonic() - started) / 50))
 
     def _files(self) -> dict[str, Path]:
         return files.list_files(self._folder, read_job(self._folder).kept_folders)

@@ -6,25 +6,41 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from estimators.errors import WorkspaceError
+from estimators.compute import open_target
+from estimators.errors import WorkspaceError, warn
 from estimators.job import Job
 from estimators.runs import supervision
-from estimators.runs.record import QUEUED
-from estimators.runs.snapshot import SNAPSHOT_FILE, take_snapshot
-from estimators.runs.source_scan import Source
+from estimators.runs.queue import Ticket
+from estimators.runs.record import QUEUED, RESERVE_FILE, read_job, read_run
+from estimators.runs.snapshot import SNAPSHOT_FILE
 from estimators.runtime.records import RunFolder
 from estimators.runtime.run import Run
 from estimators.store.folders import Store
-from estimators.store.records import try_lock, write_record
-from estimators.store.settings import Settings
+from estimators.store.records import read_record, try_lock, write_record
+from estimators.store.settings import Settings, load_settings
 from estimators.store.shipped import PACKAGE
 
 # Recorded, so that a supervisor which another process starts behaves as the first one would.
 CLIENT_VARIABLES = ("OPENBLAS_", "MKL_", "OMP_NUM_THREADS", "DOCKER_HOST", "DOCKER_CONTEXT", "CUDA_VISIBLE_DEVICES")
+RESERVE_BYTES = 256 << 10
+
+
+class Submission(NamedTuple):
+    """`snapshot` stores the source and returns its manifest. `fields` are added to the run's record."""
+
+    job: Job
+    experiment: str
+    source_directory: str
+    snapshot: Callable[[], Mapping[str, Any]]
+    tags: Mapping[str, Any] = {}
+    warnings: Sequence[str] = ()
+    lock_file: str | None = None
+    fields: Mapping[str, Any] = {}
 
 
 def new_run_folder(store: Store, experiment: str) -> RunFolder:
@@ -33,53 +49,99 @@ def new_run_folder(store: Store, experiment: str) -> RunFolder:
     return RunFolder(str(store.runs / f"{stem}_{int(time.time())}_{os.urandom(4).hex()}"))
 
 
-def start_run(
-    folder: RunFolder,
-    store: Store,
-    settings: Settings,
-    job: Job,
-    source: Source,
-    *,
-    experiment: str,
-    tags: Mapping[str, Any],
-    warnings: Sequence[str],
-) -> None:
-    """The folder appears whole, and already locked, or not at all."""
-    draft = RunFolder(str(store.runs / f".{folder.id}"))
-    record = {
+def new_record(folder: RunFolder, experiment: str, driver: str) -> dict[str, Any]:
+    return {
         "id": folder.id,
         "experiment": experiment,
-        "driver": "job",
+        "driver": driver,
         "status": QUEUED,
         "times": {QUEUED: time.time()},
-        "target": job.target,
-        "source_directory": str(source.root),
-        "warnings": list(warnings),
+        "target": "local",
+        "parent": None,
+        "source_directory": None,
+        "attempt": 1,
+        "warnings": [],
         "error": None,
-        "settings": settings._asdict(),
-        "client_variables": {name: value for name, value in os.environ.items() if name.startswith(CLIENT_VARIABLES)},
     }
+
+
+@contextmanager
+def drafting(store: Store, folder: RunFolder) -> Iterator[tuple[RunFolder, int]]:
+    """Yield a hidden folder to fill, and its lock. The run appears whole, and already locked, or not at all."""
+    draft, lock = RunFolder(str(store.runs / f".{folder.id}")), None
     try:
-        for path in (draft.console, draft.ranks):
-            os.makedirs(path)
-        write_record(draft.file(SNAPSHOT_FILE), take_snapshot(source, store))
-        write_record(draft.file("job.json"), job.without_secrets().to_dict())
-        write_record(draft.file("run.json"), record)
-        runtime = Path(draft.runtime, "estimators")
-        shutil.copytree(
-            PACKAGE / "runtime", runtime, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
-        )
-        runtime.chmod(0o755)
-        if tags:
-            Run(draft).set_tags(tags)
-        lock = try_lock(draft.file(supervision.LOCK_FILE))
-        assert lock is not None
-        os.rename(draft.path, folder.path)
+        with store.guarding_objects(exclusive=False):
+            for path in (draft.console, draft.ranks):
+                os.makedirs(path)
+            lock = try_lock(draft.file(supervision.LOCK_FILE))
+            assert lock is not None
+            yield draft, lock
+            os.rename(draft.path, folder.path)
+            lock = None
     except OSError as error:
         raise WorkspaceError(
             f"Cannot create the run in {store.path}: {error}",
             "Check the file's permissions and the disk's free space, or set ESTIMATORS_HOME to another folder.",
         ) from None
     finally:
+        if lock is not None:
+            os.close(lock)
         shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def submit(submission: Submission, store: Store, settings: Settings) -> tuple[str, list[str]]:
+    """Return the run's id, and the warnings that the caller has now had."""
+    folder = new_run_folder(store, submission.experiment)
+    job, warnings = open_target(submission.job.target, settings, folder).check(submission.job)
+    warnings = [*submission.warnings, *warnings]
+    for message in warnings:
+        warn(message)
+    with drafting(store, folder) as (draft, lock):
+        write_record(draft.file(SNAPSHOT_FILE), submission.snapshot())
+        write_record(draft.file("job.json"), job.without_secrets().to_dict())
+        if submission.lock_file:
+            shutil.copyfile(submission.lock_file, draft.file("lock.json"))
+        _copy_runtime(draft)
+        Path(draft.file(RESERVE_FILE)).write_bytes(os.urandom(RESERVE_BYTES))
+        if submission.tags:
+            Run(draft).set_tags(submission.tags)
+        record: dict[str, Any] = new_record(folder, submission.experiment, "job") | {
+            "target": job.target,
+            "source_directory": submission.source_directory,
+            "warnings": warnings,
+            "settings": settings._asdict(),
+            "client_variables": {k: v for k, v in os.environ.items() if k.startswith(CLIENT_VARIABLES)},
+            **submission.fields,
+        }
+        write_record(draft.file("run.json"), record)
+    # The supervisor joins too; this only keeps the order of one client's submissions.
+    with suppress(OSError):
+        Ticket(store, folder, record["times"][QUEUED]).join()
+        store.make_known(settings.cache)
     supervision.start_supervisor(folder, lock, job)
+    return folder.id, warnings
+
+
+def resubmit(folder: RunFolder, store: Store) -> tuple[str, list[str]]:
+    """Submit a run's own snapshot, lock and arguments again."""
+    record = read_run(folder)
+    if record["driver"] != "job":
+        raise WorkspaceError(f"Run {folder.id} was not submitted, so it cannot be rerun.", "Run its code again.")
+    lock_file = folder.file("lock.json")
+    submission = Submission(
+        read_job(folder),
+        record["experiment"],
+        record["source_directory"],
+        snapshot=lambda: read_record(folder.file(SNAPSHOT_FILE)),
+        lock_file=lock_file if os.path.exists(lock_file) else None,
+        fields={"rerun_of": folder.id},
+    )
+    return submit(submission, store, load_settings()._replace(home=str(store.path)))
+
+
+def _copy_runtime(draft: RunFolder) -> None:
+    """The run keeps its own copy, so that an upgrade cannot change a job under way."""
+    for path in (PACKAGE / "runtime").rglob("*.py"):
+        copy = Path(draft.runtime, "estimators", path.relative_to(PACKAGE / "runtime"))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)

@@ -6,65 +6,90 @@ killed one stopped.
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import signal
 import sys
-import time
 import traceback
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from estimators.compute import open_target, processes
-from estimators.compute.target import Request
+from estimators.compute.gpus import visible_cards
+from estimators.compute.target import Request, Target
 from estimators.errors import EstimatorError
 from estimators.job import Job
+from estimators.runs import index, verdict
 from estimators.runs import record as statuses
-from estimators.runs import verdict
+from estimators.runs.collection import collect
 from estimators.runs.preparation import PREPARED_FILE, start_preparing
-from estimators.runs.record import CANCEL_FILE, read_job, read_run, update_run
-from estimators.runs.snapshot import SNAPSHOT_FILE, new_files, remove_tree
+from estimators.runs.queue import Ticket, cores_needed
+from estimators.runs.record import CANCEL_FILE, RESERVE_FILE, read_job, read_run, ticks, update_run
+from estimators.runs.snapshot import remove_tree
 from estimators.runs.submission import CLIENT_VARIABLES
 from estimators.runs.verdict import Outcome
+from estimators.runs.watch import Watch
 from estimators.runtime.records import RunFolder
+from estimators.store.folders import Store
 from estimators.store.records import read_record, write_record
 from estimators.store.settings import Settings
 
-STOP_GRACE_SECONDS = 20
-FAILURE_GRACE_SECONDS = 3
-LAUNCHER_EXIT_SECONDS = 5
 REQUEST_FILE = "request.json"
 
 
-def ticks(seconds: float = float("inf")) -> Iterator[None]:
-    """Poll quickly at first, for short jobs, and then gently."""
-    started = time.monotonic()
-    while (elapsed := time.monotonic() - started) < seconds:
-        yield
-        time.sleep(min(0.2, 0.003 + elapsed / 50))
-
-
 class Supervisor:
-    def __init__(self, folder: RunFolder, job: Job, lock: int) -> None:
-        self.folder, self.job, self.lock = folder, job, lock
-        self.record = read_run(folder)
+    """`lock` is the run's lock, held until exit. Closing `checked` tells the starter that the status is true."""
+
+    def __init__(self, path: str, job: Job, lock: int, checked: int) -> None:
+        self.job, self.lock = job, lock
+        self._checked: int | None = checked
+        self.store = Store(Path(path).parents[1])
+        self.record = read_run(RunFolder(path))
         for name in [name for name in os.environ if name.startswith(CLIENT_VARIABLES)]:
             del os.environ[name]
         os.environ.update(self.record["client_variables"])
-        self.target = open_target(job.target, Settings(**self.record["settings"]), folder)
+        self._enter_attempt(path)
+        self.ticket = Ticket(self.store, self.folder, self.record["times"][statuses.QUEUED])
 
     def run(self) -> None:
         if self.record["status"] in statuses.FINAL:
             return
         if self.record["status"] != statuses.FINALIZING:
             try:
-                outcome = self._prepare() or self._watch()
+                outcome = (
+                    None if self.record["status"] == statuses.RUNNING else self._wait_in_queue() or self._prepare()
+                )
+                outcome = outcome or self._run_attempts()
             except Exception as error:
-                traceback.print_exc()
+                with suppress(OSError):
+                    traceback.print_exc()
                 cause = str(error) if isinstance(error, EstimatorError | OSError) else repr(error)
                 outcome = verdict.failed("SupervisorError", f"The run could not go on: {cause}")
-            update_run(self.folder, self.record, status=statuses.FINALIZING, outcome=outcome._asdict())
+            outcome = verdict.with_disk_note(outcome, self.folder)
+            self._update(status=statuses.FINALIZING, outcome=outcome._asdict())
         self._finalize()
+
+    def _enter_attempt(self, path: str) -> None:
+        self.folder = RunFolder(path, self.record["attempt"])
+        self.target: Target = open_target(self.job.target, Settings(**self.record["settings"]), self.folder)
+
+    def _update(self, **changes: Any) -> None:
+        try:
+            update_run(self.folder, self.record, **changes)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or "status" not in changes:
+                raise
+            # The job goes first, or it would take the space that was put by for the last records.
+            self.target.stop(self._saved_request())
+            Path(self.folder.file(RESERVE_FILE)).unlink(missing_ok=True)
+            update_run(self.folder, self.record, **changes)
+
+    def _status_is_true(self) -> None:
+        if self._checked is not None:
+            os.close(self._checked)
+            self._checked = None
 
     def _saved_request(self) -> Request | None:
         path = self.folder.file(REQUEST_FILE)
@@ -73,13 +98,30 @@ class Supervisor:
     def _is_canceled(self) -> bool:
         return os.path.exists(self.folder.file(CANCEL_FILE))
 
+    def _wait_in_queue(self) -> Outcome | None:
+        cards = []
+        if self.job.gpus != 0:
+            chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+            cards = chosen.split(",") if chosen else [str(number) for number in range(len(visible_cards()))]
+        for _ in ticks():
+            if self._is_canceled():
+                return verdict.CANCELED
+            self._status_is_true()
+            self.ticket.join()
+            if holding := self.ticket.take_turn(self.job, cards):
+                if holding.gpus:
+                    os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(holding.gpus)
+                break
+            if not os.path.exists(self.folder.build_log):
+                wanted = f"{cores_needed(self.job)} of this machine's cores" + " and for GPUs" * bool(cards)
+                Path(self.folder.build_log).write_text(f"Queued behind other runs, waiting for {wanted}\n")
+        return None
+
     def _prepare(self) -> Outcome | None:
         """Return None once the run is Running."""
-        if self.record["status"] == statuses.RUNNING:
-            return None
         if self.record["status"] == statuses.PREPARING:
             self.target.stop(None)  # The last supervisor's build.
-        update_run(self.folder, self.record, status=statuses.PREPARING)
+        self._update(status=statuses.PREPARING)
         child = start_preparing(self.folder, self.job, self.target, self.lock)
         for _ in ticks():
             if self._is_canceled():
@@ -88,84 +130,68 @@ class Supervisor:
             if pid:
                 break
         if status != 0:
-            code = os.waitstatus_to_exitcode(status)
-            return verdict.failed(
-                "BuildFailed", f"Preparing the run {verdict.how_it_ended(code)}.", self.folder.build_log
-            )
+            ending = verdict.how_it_ended(os.waitstatus_to_exitcode(status))
+            return verdict.failed("BuildFailed", f"Preparing the run {ending}.", self.folder.build_log)
         result = read_record(self.folder.file(PREPARED_FILE))
         os.unlink(self.folder.file(PREPARED_FILE))
         if "error" in result:
             return verdict.failed("BuildFailed", f"{result['error']}\nThe whole log is console/build.log.")
         write_record(self.folder.file(REQUEST_FILE), result["request"])
         warnings = [*self.record["warnings"], *result["warnings"]]
-        update_run(self.folder, self.record, status=statuses.RUNNING, warnings=warnings, ran_in=result["ran_in"])
+        self._update(status=statuses.RUNNING, warnings=warnings, ran_in=result["ran_in"])
         return None
 
-    def _watch(self) -> Outcome:
+    def _run_attempts(self) -> Outcome:
+        """The time limit covers all the attempts together."""
         request = self._saved_request()
         assert request is not None
-        self.target.start(request)
         deadline = self.record["times"][statuses.RUNNING] + (self.job.time_limit or float("inf"))
-        exits = verdict.Exits(self.folder, self.job)
-        for _ in ticks():
-            # Polled first: a launcher that has ended leaves no record still to come.
-            ending = self.target.poll(request)
-            exits.refresh()
-            if exits.all_succeeded:
-                self._stop_ranks(request, exits, FAILURE_GRACE_SECONDS if exits.some_running else 0)
-                return exits.judge(ending)
-            if exits.some_failed:
-                return exits.judge(self._stop_ranks(request, exits, FAILURE_GRACE_SECONDS))
-            canceled = self._is_canceled()
-            if canceled or (time.time() > deadline and (ending is None or exits.were_stopped)):
-                self._stop_ranks(request, exits, STOP_GRACE_SECONDS)
-                return verdict.CANCELED if canceled else verdict.out_of_time(self.job)
-            if ending is not None:
-                return exits.judge(ending)
-        raise AssertionError
+        while True:
+            self.target.start(request)
+            outcome = Watch(self.folder, self.job, self.target, request).until_over(deadline, self._on_alive)
+            attempt = self.folder.attempt
+            if not outcome.is_worth_a_restart or attempt > self.job.max_restarts or self._is_canceled():
+                return outcome
+            assert outcome.error is not None
+            self.target.stop(request)
+            message = f"Attempt {attempt} of {self.job.max_restarts + 1} failed, and the job starts again."
+            warnings = [*self.record["warnings"], f"{message} {outcome.error['message']}"]
+            self._update(attempt=attempt + 1, warnings=warnings, notice=None)
+            self._enter_attempt(self.folder.path)
 
-    def _stop_ranks(self, request: Request, exits: verdict.Exits, grace: float) -> str | None:
-        """Ask the ranks to stop and give them time. Return how the launcher ended, if it has."""
-        if grace:
-            Path(self.folder.stop_request).touch()
-        for _ in ticks(grace):
-            exits.refresh()
-            if not exits.some_running or self.target.poll(request) is not None:
-                break
-        # A launcher that ends by itself cleans up after itself.
-        for _ in ticks(0.01 if exits.some_running else LAUNCHER_EXIT_SECONDS):
-            if (ending := self.target.poll(request)) is not None:
-                exits.refresh()
-                return ending
-        return None
+    def _on_alive(self, notice: str | None) -> None:
+        self._status_is_true()
+        if notice and notice != self.record.get("notice"):
+            with suppress(OSError):
+                self._update(notice=notice)
 
     def _finalize(self) -> None:
         outcome = Outcome(**self.record["outcome"])
         self.target.stop(self._saved_request())
-        work, unkept = Path(self.folder.work), self.record.get("unkept")
-        try:
-            self.target.collect(self.job)
-        except OSError as error:
-            message = f"The outputs could not be collected, and are still in {work}: {error}"
-            outcome = verdict.failed("CollectFailed", message)
-        else:
-            if unkept is None:
-                names = new_files(read_record(self.folder.file(SNAPSHOT_FILE)), work)
-                unkept = {"count": len(names), "names": names[:100]}
-                if names:
-                    warnings = [*self.record["warnings"], verdict.unkept_warning(names)]
-                    update_run(self.folder, self.record, unkept=unkept, warnings=warnings)
-            remove_tree(work)
-        update_run(self.folder, self.record, status=outcome.status, error=outcome.error)
+        self.ticket.leave()
+        Path(self.folder.file(RESERVE_FILE)).unlink(missing_ok=True)
+        if not self.record.get("collected"):
+            try:
+                warnings = collect(self.folder, self.job, self.target, self.store)
+                self._update(collected=True, warnings=[*self.record["warnings"], *warnings])
+            except (OSError, EstimatorError) as error:
+                message = f"The results could not all be collected, so {self.folder.work} is kept: {error}"
+                cause = f"{outcome.error['message']}\n" if outcome.error else ""
+                outcome = verdict.failed("CollectFailed", cause + message)
+        if self.record.get("collected"):
+            remove_tree(Path(self.folder.work))
+        self._update(status=outcome.status, error=outcome.error, notice=None)
+        self._status_is_true()
+        index.refresh(self.store, self.folder)
 
 
-def main(path: str, lock: str) -> None:
+def main(path: str, lock: str, checked: str) -> None:
     processes.carry_mark(None)
-    os.set_inheritable(int(lock), False)
+    for descriptor in (lock, checked):
+        os.set_inheritable(int(descriptor), False)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A client that ignores it would pass that on.
-    folder = RunFolder(path)
     try:
         job = Job.from_dict(json.load(sys.stdin))
     except ValueError:
-        job = read_job(folder)
-    Supervisor(folder, job, int(lock)).run()
+        job = read_job(RunFolder(path))
+    Supervisor(path, job, int(lock), int(checked)).run()

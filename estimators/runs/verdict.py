@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import signal
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from estimators.runs import record
 from estimators.runtime.records import RunFolder
 
 QUOTED_LINES, QUOTED_BYTES = 30, 8192
+FULL_DISK_BYTES = 128 << 10
 KNOWN_CAUSES = (
     (r"No module named 'azureml", "Import Run from estimators instead: `from estimators import Run`."),
     (r"sklearn\.externals|import name 'joblib'", "Pin 'scikit-learn<0.23', the last with sklearn.externals.joblib."),
@@ -34,6 +37,10 @@ class Outcome(NamedTuple):
     status: str
     error: Mapping[str, str] | None = None
 
+    @property
+    def is_worth_a_restart(self) -> bool:
+        return self.error is not None and self.error["code"] in ("RankFailed", "JobLost")
+
 
 CANCELED = Outcome(record.CANCELED)
 
@@ -48,14 +55,22 @@ def failed(code: str, message: str, log: str | None = None) -> Outcome:
     return Outcome(record.FAILED, {"code": code, "message": message})
 
 
-def out_of_time(job: Job) -> Outcome:
-    message = f"The run reached its time limit: max_run_duration_seconds is {job.time_limit}."
-    return Outcome(record.CANCELED, {"code": "TimeLimit", "message": message})
+def out_of_time(job: Job, stragglers: str | None) -> Outcome:
+    message = f"The run reached its time limit: max_run_duration_seconds is {job.time_limit}. {stragglers or ''}"
+    return Outcome(record.CANCELED, {"code": "TimeLimit", "message": message.rstrip()})
 
 
-def unkept_warning(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    return f"The job wrote files that were not kept: {shown}. Write to outputs/, or name their folder in `outputs`."
+def with_disk_note(outcome: Outcome, folder: RunFolder) -> Outcome:
+    """On a full disk a rank cannot even write its traceback."""
+    if outcome.status != record.FAILED or not outcome.error or shutil.disk_usage(folder.path).free > FULL_DISK_BYTES:
+        return outcome
+    message = f"No space is left on the disk that holds the run. {outcome.error['message']}"
+    return outcome._replace(error={"code": "DiskFull", "message": message})
+
+
+def _named(ranks: Sequence[int]) -> str:
+    shown = ", ".join(map(str, ranks[:8])) + ", ..." * (len(ranks) > 8)
+    return f"rank {shown}" if len(ranks) == 1 else f"ranks {shown}"
 
 
 def last_lines(path: str) -> str:
@@ -93,10 +108,6 @@ class Exits:
         return len(self.records) < self._job.world_size
 
     @property
-    def were_stopped(self) -> bool:
-        return any(each["stopped"] for each in self.records.values())
-
-    @property
     def all_succeeded(self) -> bool:
         """A rank that exits 0 when told to stop has not finished its work."""
         records = (self.records.get(rank) for rank in self._counted)
@@ -105,6 +116,23 @@ class Exits:
     @property
     def some_failed(self) -> bool:
         return bool(self._failures())
+
+    def stragglers(self, seconds: float) -> str | None:
+        """Say so if some ranks finished that long ago and others have not.
+
+        This fails nothing, since one rank may rightly go on to save or evaluate alone.
+        """
+        # An MPI rank whose script has ended waits in MPI_Finalize, so it has only its world record.
+        ends = {rank: os.path.getmtime(self._folder.world_record(rank)) for rank in self._folder.ranks_with(".world")}
+        ends |= {rank: each["time"] for rank, each in self.records.items() if not each["code"] and not each["stopped"]}
+        finished = [rank for rank in self._counted if rank in ends and time.time() - ends[rank] >= seconds]
+        others = [rank for rank in self._counted if rank not in ends]
+        if not finished or not others:
+            return None
+        return (
+            f"{_named(finished).capitalize()} finished with status 0, and {_named(others)} did not. "
+            "A rank that is waiting for a finished one will wait for ever."
+        )
 
     def judge(self, launcher_ending: str | None) -> Outcome:
         if self.all_succeeded:
@@ -117,7 +145,8 @@ class Exits:
         rank = next(each for each in self._counted if each not in self.records or self.records[each]["stopped"])
         what = "was stopped from outside the run" if rank in self.records else "left no record of its end"
         log = self._folder.launcher_log if last_lines(self._folder.launcher_log) else self._folder.log(rank)
-        return failed("JobLost", f"The job was cut short: rank {rank} {what}. {launcher_ending or ''}".rstrip(), log)
+        sentences = (f"The job was cut short: rank {rank} {what}.", self.stragglers(0), launcher_ending)
+        return failed("JobLost", " ".join(filter(None, sentences)), log)
 
     def _failures(self) -> list[int]:
         return [rank for rank, each in self.records.items() if each["code"] != 0 and not each["stopped"]]

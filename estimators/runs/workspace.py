@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from estimators.errors import ConfigurationError, WorkspaceError, warn
-from estimators.runs.record import QUEUED, read_run
+from estimators.errors import ConfigurationError, warn
+from estimators.runs import index
+from estimators.runs.record import STATUSES, read_run
 from estimators.runs.run import Run
 from estimators.store import kinds
 from estimators.store.folders import Store
@@ -51,7 +52,7 @@ class Workspace:
 
     @property
     def experiments(self) -> dict[str, Experiment]:
-        return {run.experiment.name: run.experiment for run in self.get_runs()}
+        return {each.experiment: Experiment(self, each.experiment) for each in self.list_runs()}
 
     def get_run(self, run_id: str) -> Run:
         """A run by its id, or by an ending that only its id has."""
@@ -60,17 +61,15 @@ class Workspace:
 
     def get_runs(self, experiment: str | None = None) -> Iterator[Run]:
         """Newest first. A run whose record is damaged is passed over with a warning."""
-        records = []
-        for run_id in self.store.run_ids():
-            try:
-                record = read_run(self.store.run_folder(run_id))
-            except WorkspaceError as error:
-                warn(error.message)
-            else:
-                records.append((record["times"][QUEUED], run_id, record["experiment"]))
-        for _, run_id, name in sorted(records, reverse=True):
-            if experiment in (None, name):
-                yield Run(Experiment(self, name), run_id)
+        return (Run(Experiment(self, each.experiment), each.id) for each in self.list_runs(experiment))
+
+    def list_runs(
+        self, experiment: str | None = None, *, status: str | None = None, limit: int | None = None
+    ) -> list[index.Summary]:
+        """Each run's status, times, tags and last metrics, newest first, without opening finished runs."""
+        status = kinds.one_of(*STATUSES).or_none().check(status, "status")
+        limit = kinds.COUNT.or_none().check(limit, "limit")
+        return index.list_runs(self.store, limit, experiment=experiment, status=status)
 
     def __repr__(self) -> str:
         return f"Workspace(path={str(self.path)!r})"

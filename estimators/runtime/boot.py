@@ -80,7 +80,8 @@ def leave_without_finalize(code: int) -> None:
 
 
 def main() -> int:
-    folder, rank, pid = os.environ["ESTIMATORS_RUN_FOLDER"], os.environ["ESTIMATORS_RANK"], os.getpid()
+    world_record, stop_request = os.environ.pop("_ESTIMATORS_WORLD"), os.environ.pop("_ESTIMATORS_STOP")
+    pid = os.getpid()
     del sys.argv[0]
     code = 0
     try:
@@ -88,10 +89,10 @@ def main() -> int:
     except BaseException as error:
         code = report(error)
     size = world_size()
-    if size and os.getpid() == pid:
-        with open(os.path.join(folder, "ranks", rank + ".world"), "w") as file:
+    if size and not code and os.getpid() == pid:
+        with open(world_record, "w") as file:
             file.write(str(size))
-    if size > 1 and (code or os.path.exists(os.path.join(folder, "stop"))):
+    if size > 1 and (code or os.path.exists(stop_request)):
         leave_without_finalize(code)
     return code
 

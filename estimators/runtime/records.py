@@ -8,39 +8,43 @@ CLIENT = "client"
 
 
 class RunFolder:
-    """Where each thing lives in one run's folder."""
+    """Where each thing lives in one run's folder. Each attempt has its own logs and exit records."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, attempt: int = 1) -> None:
         self.path = path
+        self.attempt = attempt
+        self._mark = f".attempt-{attempt}" if attempt > 1 else ""
         self.id = os.path.basename(path)
         self.work = self.file("work")
         self.console = self.file("console")
         self.ranks = self.file("ranks")
         self.runtime = self.file("runtime")
         self.launch = self.file("launch.json")
-        self.stop_request = self.file("stop")
         self.build_log = self.file("console", "build.log")
-        self.launcher_log = self.file("console", "launcher.log")
+        self.launcher_log = self.file("console", f"launcher{self._mark}.log")
+        self.launcher_pid = self.file(f"launcher{self._mark}.pid")
+        self.stop_request = self.file(f"stop{self._mark}")
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
 
     def log(self, rank: int) -> str:
-        return self.file("console", f"rank-{rank}.log")
+        return self.file("console", f"rank-{rank}{self._mark}.log")
 
     def journal(self, writer: object) -> str:
         return self.file("ranks", f"{writer}.journal")
 
     def exit_record(self, rank: int) -> str:
-        return self.file("ranks", f"{rank}.exit")
+        return self.file("ranks", f"{rank}{self._mark}.exit")
 
     def world_record(self, rank: int) -> str:
-        return self.file("ranks", f"{rank}.world")
+        return self.file("ranks", f"{rank}{self._mark}.world")
 
     def ranks_with(self, suffix: str) -> List[int]:
-        """The ranks, in order, that have written a file with this ending."""
-        names = (os.path.splitext(name) for name in os.listdir(self.ranks))
-        return sorted(int(stem) for stem, ending in names if ending == suffix and stem.isdigit())
+        """The ranks, in order, that have written a file with this ending. Journals span all attempts."""
+        ending = suffix if suffix == ".journal" else self._mark + suffix
+        stems = (name[: -len(ending)] for name in os.listdir(self.ranks) if name.endswith(ending))
+        return sorted(int(stem) for stem in stems if stem.isdigit())
 
 
 def write_atomically(path: str, text: str) -> None:

@@ -69,6 +69,17 @@ class Run:
                 metrics[key] = values[0] if len(values) == 1 and key not in lists else values
         return {self.id: metrics} if recursive else metrics
 
+    def get_last_metrics(self) -> Dict[str, Any]:
+        """The last value of each metric that `get_metrics` has, without holding the series in memory."""
+        last: Dict[str, Any] = {}
+        for writer in reversed(self._writers()):
+            for entry in self._entries(writer):
+                if entry["kind"] == "metric":
+                    last[entry["name"]] = entry["value"]
+                elif entry["kind"] == "list" and entry["value"]:
+                    last[entry["name"]] = entry["value"][-1]
+        return last
+
     def tag(self, key: str, value: Any = None) -> None:
         self.set_tags({key: value})
 

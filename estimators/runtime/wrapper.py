@@ -36,6 +36,7 @@ def describe_rank(launch: Dict[str, Any], rank: int) -> Tuple[Dict[str, Any], Di
         "ESTIMATORS_RANK": str(rank),
         "ESTIMATORS_LOCAL_RANK": str(rank % launch["ranks_per_node"]),
         "ESTIMATORS_WORLD_SIZE": str(launch["world_size"]),
+        "ESTIMATORS_ATTEMPT": str(launch["attempt"]),
         "ESTIMATORS_ROLE": role["name"],
         "ESTIMATORS_ROLE_INDEX": str(index),
     }
@@ -66,7 +67,7 @@ def become_rank(command: List[str], variables: Dict[str, str], folder: RunFolder
             signal.signal(number, signal.SIG_DFL)
         os.chdir(folder.work)
         environment = dict(os.environ, PWD=folder.work, ESTIMATORS_RUN_FOLDER=folder.path)
-        environment.update(variables)
+        environment.update(variables, _ESTIMATORS_WORLD=folder.world_record(rank), _ESTIMATORS_STOP=folder.stop_request)
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [folder.runtime, environment.get("PYTHONPATH")]))
         # Encoded here, because Python 3.6 falls back to ASCII in an image that lacks the locale.
         encoded = {utf8(name): utf8(value) for name, value in environment.items()}
@@ -122,9 +123,10 @@ def read_world_size(folder: RunFolder, rank: int) -> Optional[int]:
         return None
 
 
-def run_rank(folder: RunFolder, rank: int) -> int:
-    with open(folder.launch, encoding="utf-8") as file:
+def run_rank(path: str, rank: int) -> int:
+    with open(RunFolder(path).launch, encoding="utf-8") as file:
         launch = json.load(file)
+    folder = RunFolder(path, launch["attempt"])
     role, variables = describe_rank(launch, rank)
     child = os.fork()
     if child == 0:
@@ -142,7 +144,7 @@ def main(path: str, rank: Optional[str] = None) -> int:
     rank = rank or next((os.environ[name] for name in LAUNCHER_RANKS if name in os.environ), None)
     if rank is None:
         sys.exit("this mpirun set none of {}: use Open MPI, MPICH or Intel MPI".format(", ".join(LAUNCHER_RANKS)))
-    return run_rank(RunFolder(path), int(rank))
+    return run_rank(path, int(rank))
 
 
 if __name__ == "__main__":

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from estimators.errors import WorkspaceError, nearest_hint
 from estimators.runtime.records import RunFolder
+from estimators.store.records import digest
 
 
 class Store:
+    FOLDERS = ("runs", "objects", "environments", "queue")
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.runs = self.path / "runs"
@@ -30,3 +35,24 @@ class Store:
         problem = "Several runs end in" if matches else "There is no run"
         hint = nearest_hint(run_id, matches or self.run_ids(), "`estimators runs` lists them.")
         raise WorkspaceError(f"{problem} {run_id!r} in {self.path}.", hint)
+
+    @contextmanager
+    def guarding_objects(self, exclusive: bool) -> Iterator[None]:
+        """Submissions share this lock. `gc` takes it alone, so it never sees a snapshot half stored."""
+        import fcntl
+
+        self.path.mkdir(parents=True, exist_ok=True)
+        with open(self.path / "objects.lock", "a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+            yield
+
+    def make_known(self, cache: str) -> None:
+        """Workspaces may share a cache, and `gc` must respect the runs of them all."""
+        link = Path(cache, "workspaces", digest(str(self.path)))
+        link.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            link.symlink_to(self.path)
+
+    @staticmethod
+    def all_using(cache: str) -> list[Store]:
+        return [Store(link) for link in Path(cache, "workspaces").glob("*") if link.is_dir()]

@@ -1,0 +1,159 @@
+"""Find and free what no run needs.
+
+A kept run needs its snapshot, its image, and any environment that its lock cannot build again. An
+unfinished run, in any workspace that shares the cache, also needs its environment.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from estimators.build import engine
+from estimators.build.base_image import image_name
+from estimators.build.lock import Lock
+from estimators.build.prefix import COMPLETE, prefix_path
+from estimators.runs.record import FINAL, PREPARING, QUEUED, read_job
+from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree
+from estimators.runs.supervision import current_record
+from estimators.runtime.records import RunFolder
+from estimators.store.folders import Store
+from estimators.store.records import digest, read_record, try_lock
+from estimators.store.settings import Settings
+
+PACKAGE_FOLDERS = ("conda", "uv", "repodata", "wheels")
+OWN_IMAGES = "estimators-*"
+
+
+class Garbage(NamedTuple):
+    """`size` leaves out files that have another hard link, since they stay on the disk."""
+
+    kind: str
+    name: str
+    size: int
+
+
+class Needs:
+    """What the runs need at this moment. A record that cannot be read stops `gc`: its needs are unknown."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.prefixes: set[Path] = set()
+        self.images = {settings.base_image}
+        self.building = False
+        for each in {each.path: each for each in (store, *Store.all_using(settings.cache))}.values():
+            for run_id in each.run_ids():
+                self._add(RunFolder(str(each.runs / run_id)), settings)
+
+    def _add(self, folder: RunFolder, settings: Settings) -> None:
+        if not os.path.exists(folder.file("job.json")):
+            return
+        status, job = current_record(folder)["status"], read_job(folder)
+        self.building = self.building or status in (QUEUED, PREPARING)
+        if job.container:
+            self.images.add(image_name(job.container, settings))
+        if job.interpreter:
+            self.prefixes.update(Path(job.interpreter).parents)
+        if os.path.exists(folder.file("lock.json")):
+            lock = Lock.load(folder.file("lock.json"))
+            options = job.packages.pip_options if job.packages else ()
+            private = any(package.source for package in lock.pip) or any("--find-links" in line for line in options)
+            if status not in FINAL or private:
+                self.prefixes.add(prefix_path(lock, settings))
+
+
+class Collector:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store = Store(settings.home)
+
+    def find(self, packages: bool = False) -> list[Garbage]:
+        needs, cache = Needs(self._settings, self._store), Path(self._settings.cache)
+        folders = {"environment": [path for path in cache.glob("envs/*") if path not in needs.prefixes]}
+        if not needs.building:
+            folders["build tools"] = list(cache.glob("tools/*"))
+            folders["packages"] = [cache / name for name in PACKAGE_FOLDERS if packages]
+        found = [Garbage(k, str(p), _own_size(p)) for k, paths in folders.items() for p in sorted(paths) if p.is_dir()]
+        found += [image for image in _own_images(cache) if image.name not in needs.images]
+        if unused := self._unused_snapshots():
+            found.append(Garbage("snapshots", str(self._store.objects), sum(map(_own_size, unused))))
+        return found
+
+    def free(self, found: Sequence[Garbage]) -> list[Garbage]:
+        """Each item is checked again, since a run may have come to need it."""
+        prefixes = self._withdraw([Path(item.name) for item in found if item.kind in ("environment", "build tools")])
+        needs = Needs(self._settings, self._store)
+        freed = []
+        for item in found:
+            path = Path(item.name)
+            if item.kind == "snapshots":
+                self._free_snapshots()
+            elif item.kind == "image":
+                if item.name in needs.images or not _remove_image(item.name):
+                    continue
+            elif path in needs.prefixes or (needs.building and item.kind != "environment"):
+                with suppress(FileNotFoundError):
+                    (path / f"{COMPLETE}.withdrawn").rename(path / COMPLETE)
+                continue
+            elif item.kind == "packages" or path in prefixes:
+                remove_tree(path)
+            else:
+                continue
+            freed.append(item)
+        for lock in prefixes.values():
+            os.close(lock)
+        return freed
+
+    @staticmethod
+    def _withdraw(paths: Sequence[Path]) -> dict[Path, int]:
+        """Lock each prefix and unmark it. A run saves its lock before it looks for the mark, so either the
+        next reading of the needs sees that run, or the run waits here and then builds."""
+        locks = {path: lock for path in paths if (lock := try_lock(f"{path}.busy")) is not None}
+        for path in locks:
+            with suppress(FileNotFoundError):
+                (path / COMPLETE).rename(path / f"{COMPLETE}.withdrawn")
+        return locks
+
+    def _unused_snapshots(self) -> list[Path]:
+        """Stored files that no run names, and the drafts of submissions that were killed."""
+        store, needed = self._store, set()
+        for manifest in store.runs.glob(f"[!.]*/{SNAPSHOT_FILE}"):
+            needed |= {file["sha256"] for file in read_record(manifest)["files"].values()}
+        unused = [path for path in store.objects.glob("??/*") if path.parent.name + path.name not in needed]
+        return [*unused, *store.objects.glob(".*"), *(path for path in store.runs.glob(".*") if path.is_dir())]
+
+    def _free_snapshots(self) -> None:
+        with self._store.guarding_objects(exclusive=True):
+            for path in self._unused_snapshots():
+                remove_tree(path) if path.is_dir() else path.unlink()
+
+
+def _own_size(path: Path) -> int:
+    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names] or [str(path)]
+    size = 0
+    for file in files:
+        with suppress(FileNotFoundError):
+            status = os.lstat(file)
+            size += status.st_size if status.st_nlink == 1 else 0
+    return size
+
+
+def _own_images(cache: Path) -> Iterator[Garbage]:
+    """Those built through this cache, by the lock that each build left. Any other is not ours to remove."""
+    with suppress(engine.EngineError):
+        listing = ["image", "ls", f"--filter=reference={OWN_IMAGES}", "--format={{.Repository}}:{{.Tag}}"]
+        for name in engine.docker(*listing).split():
+            ours = (cache / "images" / f"{digest(name)}.busy").exists() and not name.startswith("estimators-base:")
+            if ours and (details := engine.inspect("image", name)):
+                yield Garbage("image", name, details["Size"])
+
+
+def _remove_image(name: str) -> bool:
+    """The engine refuses while a container uses it."""
+    try:
+        engine.docker("image", "rm", "--", name)
+    except engine.EngineError:
+        return False
+    return True
