@@ -11,9 +11,12 @@ from estimators.config.packages import overlay, parse_all
 from estimators.errors import ConfigurationError, nearest_hint
 from estimators.store import kinds
 from estimators.store.shipped import shipped
+from estimators.store.system import PLATFORMS
 
 LAUNCHERS = ("mpi", "parameter_server", "multi_worker", "gloo", "nccl")
-PACKAGE_KEYS: dict[str, kinds.Kind[Any]] = {"conda": kinds.TEXTS, "pip": kinds.TEXTS, "variables": kinds.VARIABLES}
+MAPPING = kinds.instance_of(dict)
+LIST_KEYS: dict[str, kinds.Kind[Any]] = {"conda": kinds.TEXTS, "pip": kinds.TEXTS}
+PACKAGE_KEYS = LIST_KEYS | {"variables": kinds.VARIABLES}
 HOROVOD_KEYS = PACKAGE_KEYS | {"version": kinds.SCALAR, "compiler": kinds.TEXT}
 GPU_KEYS = PACKAGE_KEYS | {"cuda": kinds.SCALAR, "newest_card": kinds.SCALAR, "unavailable": kinds.TEXT}
 ENTRY_KEYS: dict[str, kinds.Kind[Any]] = PACKAGE_KEYS | {
@@ -21,13 +24,15 @@ ENTRY_KEYS: dict[str, kinds.Kind[Any]] = PACKAGE_KEYS | {
     "period": kinds.DATE,
     "constraints": kinds.TEXTS,
     "links": kinds.TEXT_MAP,
-    "horovod": kinds.instance_of(dict),
-    "gpu": kinds.instance_of(dict),
+    "launcher_variables": MAPPING,
+    "horovod": MAPPING,
+    "gpu": MAPPING,
+    "platforms": MAPPING,
 }
 
 
 class Horovod(NamedTuple):
-    """How to compile Horovod for an entry."""
+    """An entry's Horovod. `variables` and `compiler` overrule those that its build would choose."""
 
     version: str
     conda: Sequence[str] = ()
@@ -47,6 +52,13 @@ class Gpu(NamedTuple):
     unavailable: str | None = None
 
 
+class Substitutes(NamedTuple):
+    """Builds that take the place of an entry's own on one platform."""
+
+    conda: Sequence[str] = ()
+    pip: Sequence[str] = ()
+
+
 class Entry(NamedTuple):
     path: Path
     conda: Sequence[str] = ()
@@ -58,6 +70,8 @@ class Entry(NamedTuple):
     links: Mapping[str, str] = {}
     horovod: Horovod | None = None
     gpu: Gpu = Gpu()
+    launcher_variables: Mapping[str, Mapping[str, str]] = {}
+    platforms: Mapping[str, Substitutes] = {}
 
     @property
     def name(self) -> str:
@@ -66,6 +80,15 @@ class Entry(NamedTuple):
     @property
     def family(self) -> str:
         return split_name(self.name)[0]
+
+    @property
+    def framework(self) -> str:
+        return self.family.partition("-")[0]
+
+    @property
+    def backend(self) -> str:
+        """Empty except for Keras."""
+        return self.family.partition("-")[2]
 
     @property
     def version(self) -> str:
@@ -89,19 +112,29 @@ class Entry(NamedTuple):
         kept = [text for text in conda if text not in self.gpu.conda], [t for t in pip if t not in self.gpu.pip]
         return overlay(self.packages(gpu=False), kept) if kept != (list(conda), list(pip)) else kept
 
+    def moved_to_platform(self, platform: str, conda: Sequence[str], pip: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The lists with this entry's own builds, and none of the user's, exchanged for the platform's."""
+        substitutes = self.platforms.get(platform, Substitutes())
+        own = {package.identity for package in parse_all(conda, pip) if package.text in (*self.conda, *self.pip)}
+        wanted = {package.text for package in parse_all(*substitutes) if package.identity in own}
+        top = [text for text in substitutes.conda if text in wanted], [t for t in substitutes.pip if t in wanted]
+        return overlay((conda, pip), top)
+
+    def job_variables(self, launcher: str | None, gpu: bool) -> dict[str, str]:
+        for_gpu = self.gpu.variables if gpu else {}
+        return {**self.variables, **for_gpu, **self.launcher_variables.get(launcher or "", {})}
+
     def lock_path(self, platform: str, gpu: bool) -> Path:
         return self.path.parent / "locks" / f"{self.name}.{'gpu' if gpu else 'cpu'}.{platform}.json"
 
     @property
     def parameters(self) -> str:
         """How an estimator asks for this entry."""
-        backend = self.family.partition("-")[2]
-        return f"framework_version={self.version!r}" + (f", backend={backend!r}" if backend else "")
+        return f"framework_version={self.version!r}" + (f", backend={self.backend!r}" if self.backend else "")
 
     def siblings(self) -> list[Entry]:
         """The framework's other entries: on the same backend first, then by nearness, the newer first."""
-        framework = self.family.partition("-")[0]
-        names = [name for name in list_entries(self.path.parent) if name.partition("-")[0] == framework]
+        names = [name for name in list_entries(self.path.parent) if name.partition("-")[0] == self.framework]
         versions = sorted({split_name(name)[1] for name in names}, key=version_order)
 
         def distance(name: str) -> tuple[bool, int, int]:
@@ -151,6 +184,10 @@ def load_entry(reference: str) -> Entry:
         kinds.SCALAR.check(horovod.get("version"), f"{path}: horovod.version")
         values["horovod"] = Horovod(**horovod)
     values["gpu"] = Gpu(**_read(values.get("gpu", {}), GPU_KEYS, str(path)))
+    by_launcher = dict.fromkeys(LAUNCHERS, kinds.VARIABLES)
+    values["launcher_variables"] = _read(values.get("launcher_variables", {}), by_launcher, str(path))
+    platforms = _read(values.get("platforms", {}), dict.fromkeys(PLATFORMS, MAPPING), str(path))
+    values["platforms"] = {name: Substitutes(**_read(lists, LIST_KEYS, str(path))) for name, lists in platforms.items()}
     entry = Entry(path, **values)
     parse_all(*entry.packages(gpu=True))
     return entry
