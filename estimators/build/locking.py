@@ -23,7 +23,8 @@ def entry_packages(entry: Entry, gpu: bool) -> Packages:
 def entry_digest(entry: Entry, gpu: bool) -> str:
     """Everything in an entry that its lock depends on."""
     horovod = entry.horovod and [entry.horovod.variables, entry.horovod.compiler]
-    return digest([entry.packages(gpu), entry.period, entry.constraints, entry.links, horovod, gpu and entry.gpu.cuda])
+    asked = [entry.packages(gpu), entry.period, entry.constraints, entry.links, horovod, gpu and entry.gpu.cuda]
+    return digest([*asked, *(item for item in entry.platforms.items() if any(item[1]))])
 
 
 def shipped_lock(entry: Entry, platform: str, gpu: bool) -> Lock | None:

@@ -37,8 +37,12 @@ class Solver:
     def __init__(
         self, packages: Packages, entry: Entry | None, base: Lock | None, platform: str, settings: Settings
     ) -> None:
+        if entry:
+            conda, pip = entry.moved_to_platform(platform, packages.conda, packages.pip)
+            packages = packages._replace(conda=conda, pip=pip)
         self.packages, self.entry, self.base, self.platform, self.settings = packages, entry, base, platform, settings
-        self.entry_conda, self.entry_pip = entry.packages(packages.gpu) if entry else ([], [])
+        own = entry.moved_to_platform(platform, *entry.packages(packages.gpu)) if entry else ([], [])
+        self.entry_conda, self.entry_pip = own
         self.wanted = parse_all(packages.conda, packages.pip)
         self.constraints = self._yielding(pip_package(text) for text in (entry.constraints if entry else ()))
 
