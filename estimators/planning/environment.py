@@ -6,15 +6,17 @@ import os
 import re
 from pathlib import Path
 
+from estimators.config import support
 from estimators.config.catalogue import load_entry
 from estimators.config.conda_dependencies import DEFAULT_PYTHON
 from estimators.config.docker import DEFAULT_SHM_SIZE
 from estimators.config.packages import parse_all, pip_package, refuse_clashes
 from estimators.config.python_section import DEFAULT_ENTRY, PythonSection
 from estimators.config.run_configuration import RunConfiguration
-from estimators.config.support import launcher_name, require_gpu_builds, require_launcher
 from estimators.errors import ConfigurationError
 from estimators.job import Container, Login, Packages, Role
+from estimators.runs.source_scan import Source
+from estimators.store.settings import load_settings
 from estimators.store.text_files import find_path, read_text
 
 DEFAULT_MPI = "openmpi=4.1"
@@ -57,6 +59,7 @@ def packages_of(
     if python.user_managed_dependencies:
         if python.as_of:
             warnings.append("as_of has no effect: nothing is installed in a user-managed environment.")
+        warnings += support.launch_warnings(communicator, gpu, [], [])
         return None, {}
     if python.interpreter_path != "python":
         warnings.append("interpreter_path has no effect unless user_managed_dependencies is true.")
@@ -71,12 +74,17 @@ def packages_of(
         if python.use_gpu and not gpu:
             conda, pip = entry.moved_to_cpu(conda, pip)
         if python.use_gpu and gpu:
-            require_gpu_builds(entry)
-        servers = configuration.tensorflow.parameter_server_count
-        require_launcher(entry, launcher_name(communicator, servers), "communicator", conda, pip)
-        variables = dict(entry.variables) | dict(entry.gpu.variables if python.use_gpu and gpu else {})
+            support.require_gpu_builds(entry)
+        launcher = support.launcher_name(communicator, configuration.tensorflow.parameter_server_count)
+        support.require_launcher(entry, launcher, "communicator", conda, pip)
+        variables = entry.job_variables(launcher, python.use_gpu and gpu)
         from_entry = entry.horovod is not None and f"horovod=={entry.horovod.version}" in pip
-        skip_horovod = from_entry and communicator != "Mpi" and not _mentions_horovod(source, role)
+        named = any(pip_package(text).name == "horovod" for text in python.pip_packages)
+        if from_entry and not named and communicator != "Mpi":
+            skip_horovod = bool(support.horovod_obstacle(conda, pip)) or not _mentions_horovod(source, role)
+    if not skip_horovod:
+        support.require_horovod(entry, conda, pip)
+    warnings += support.launch_warnings(communicator, gpu, conda, pip)
     identities = {package.identity for package in parse_all(conda, pip)}
     compiles = {package.name for package in map(pip_package, pip)} & {"horovod", "mpi4py"}
     if (communicator == "Mpi" or compiles) and "mpi" not in identities:
@@ -102,7 +110,12 @@ def _entry_reference(python: PythonSection, conda: list[str], source: Path) -> s
 
 def _mentions_horovod(source: Path, role: Role) -> bool:
     """A script may use Horovod in one process, or import it before it knows whether it will."""
-    script = source / (role.script or "")
-    beside = [script.parent / name for name in os.listdir(script.parent)] if role.script else source.glob("*.py")
-    imports = re.compile(rb"(?m)^\s*(import|from)\s+horovod")
-    return any(path.suffix == ".py" and path.is_file() and imports.search(path.read_bytes()) for path in beside)
+    if "horovod" in (role.shell_text or ""):
+        return True
+    imports = re.compile(rb"(?m)(^|[:;])[ \t]*(import|from)[ \t]+horovod|import_module\([\"']horovod")
+    settings = load_settings()
+    files = Source(source, excluded=[settings.home, settings.cache]).files
+    texts = (
+        (source / name).read_bytes() for name in files if name.endswith(".py") and os.access(source / name, os.R_OK)
+    )
+    return any(b"horovod" in text and imports.search(text) for text in texts)
