@@ -5,3 +5,4 @@ gpu:
   cuda: "12.9"
   newest_card: "12.0"
   pip: ["jax[cuda12]==0.12.1"]
+platforms: {linux-aarch64: {}, osx-arm64: {}}

@@ -6,3 +6,7 @@ gpu:
   cuda: "13.0"
   newest_card: "12.0"
   pip: [torch==2.13.0]
+platforms:
+  # On Arm, PyPI's builds take the place of conda-forge's.
+  linux-aarch64: {pip: [torch==2.13.0]}
+  osx-arm64: {pip: [torch==2.13.0]}

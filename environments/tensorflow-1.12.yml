@@ -11,16 +11,7 @@ constraints:
 horovod:
   version: "0.15.2"
   pip: [cffi]
-  variables:
-    HOROVOD_WITH_TENSORFLOW: "1"
-    HOROVOD_WITH_MPI: "1"
-    HOROVOD_WITHOUT_PYTORCH: "1"
-    HOROVOD_WITHOUT_MXNET: "1"
-    HOROVOD_WITHOUT_GLOO: "1"
-    # The sources count on <stdexcept>, which newer compilers no longer include for them.
-    CFLAGS: -g0 -w -include stdexcept
-    # Finds MPI from wherever the wheel is installed, not only in the prefix that built it.
-    LDFLAGS: -Wl,-rpath,$ORIGIN/../../../..
-  compiler: gxx_linux-64=7
 gpu:
-  unavailable: its GPU build needs CUDA 9.0, which conda-forge does not have
+  # The wheel asks for each library by its 9.0 name and symbol version, so 9.2 cannot stand in.
+  unavailable: Its GPU build needs CUDA 9.0, which conda-forge does not have.
+  pip: [tensorflow-gpu==1.12.0]

@@ -10,17 +10,6 @@ constraints:
 horovod:
   version: "0.19.1"
   pip: [cffi]
-  variables:
-    HOROVOD_WITH_TENSORFLOW: "1"
-    HOROVOD_WITH_MPI: "1"
-    HOROVOD_WITHOUT_PYTORCH: "1"
-    HOROVOD_WITHOUT_MXNET: "1"
-    HOROVOD_WITHOUT_GLOO: "1"
-    # The sources count on <stdexcept>, which newer compilers no longer include for them.
-    CFLAGS: -g0 -w -include stdexcept
-    # Finds MPI from wherever the wheel is installed, not only in the prefix that built it.
-    LDFLAGS: -Wl,-rpath,$ORIGIN/../../../..
-  compiler: gxx_linux-64=7
 gpu:
   cuda: "10.1"
   newest_card: "7.5"

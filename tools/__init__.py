@@ -1,0 +1,1 @@
+"""Maintainers' commands, which the Makefile runs. They do not ship."""
