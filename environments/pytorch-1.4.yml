@@ -6,7 +6,7 @@ constraints:
   - scikit-learn<0.23  # scripts of the period import sklearn.externals.joblib
 horovod:
   version: "0.18.1"
-  pip: [cffi]
+  pip: [cffi, psutil~=5.8]  # an older psutil has no wheel, and would need a system compiler
 gpu:
   # The wheel above carries its own CUDA, cuDNN and NCCL.
   cuda: "10.1"

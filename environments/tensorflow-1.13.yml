@@ -10,7 +10,7 @@ constraints:
   - scikit-learn<0.23  # scripts of the period import sklearn.externals.joblib
 horovod:
   version: "0.16.1"
-  pip: [cffi]
+  pip: [cffi, psutil~=5.8]  # an older psutil has no wheel, and would need a system compiler
 gpu:
   cuda: "10.0"
   newest_card: "7.5"

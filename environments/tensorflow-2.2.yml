@@ -8,7 +8,7 @@ constraints:
   - keras<2.5  # later ones need a newer TensorFlow
 horovod:
   version: "0.19.5"
-  pip: [cffi]
+  pip: [cffi, psutil~=5.8]  # an older psutil has no wheel, and would need a system compiler
 gpu:
   cuda: "10.1"
   newest_card: "7.5"
