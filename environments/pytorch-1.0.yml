@@ -9,3 +9,4 @@ gpu:
   # The wheel above carries its own CUDA, cuDNN and NCCL.
   cuda: "9.0"
   newest_card: "7.0"
+  variables: {NCCL_TREE_THRESHOLD: "0"}  # rings only, as scripts of the period were run

@@ -6,3 +6,4 @@ gpu:
   # The wheel above carries its own CUDA, cuDNN and NCCL.
   cuda: "10.2"
   newest_card: "7.5"
+  variables: {NCCL_TREE_THRESHOLD: "0"}  # rings only, as scripts of the period were run

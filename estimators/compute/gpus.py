@@ -10,24 +10,38 @@ from estimators.config.catalogue import Entry, version_order
 
 
 class Card(NamedTuple):
+    """`capability` is empty where the driver does not tell it."""
+
     name: str
     capability: str
 
 
 def visible_cards() -> list[Card]:
-    command = ["nvidia-smi", "--query-gpu=index,uuid,name,compute_cap", "--format=csv,noheader"]
+    """As CUDA sees them: in the order of CUDA_VISIBLE_DEVICES, up to its first word that names no card."""
+    # The drivers that old cards need do not know the field compute_cap.
+    rows = _query("index,uuid,name,compute_cap") or [[*row, ""] for row in _query("index,uuid,name")]
+    cards = {(index, uuid): Card(", ".join(name), capability) for index, uuid, *name, capability in rows}
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        return list(cards.values())
+    visible = []
+    for word in map(str.strip, chosen.split(",")):
+        named = [key for key in cards if word == key[0] or (word.startswith("GPU-") and key[1].startswith(word))]
+        # A MIG slice has a name of its own, which this query does not list.
+        named = named or list(cards) * word.startswith("MIG-")
+        if not named:
+            break
+        visible.append(cards[named[0]])
+    return visible
+
+
+def _query(fields: str) -> list[list[str]]:
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
     try:
-        rows = subprocess.check_output(command, text=True, timeout=30, stderr=subprocess.DEVNULL).splitlines()
+        lines = subprocess.check_output(command, text=True, timeout=30, stderr=subprocess.DEVNULL).splitlines()
     except (OSError, subprocess.SubprocessError):
         return []
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    cards = []
-    for index, uuid, *name, capability in (row.split(", ") for row in rows if row.count(", ") >= 3):
-        if chosen is None or any(
-            word == index or (len(word) > 4 and uuid.startswith(word)) for word in chosen.split(",")
-        ):
-            cards.append(Card(", ".join(name), capability))
-    return cards
+    return [line.split(", ") for line in lines if line.count(", ") >= fields.count(",")]
 
 
 def fits(entry: Entry, card: Card) -> bool:

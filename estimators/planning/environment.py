@@ -112,7 +112,7 @@ def _mentions_horovod(source: Path, role: Role) -> bool:
     """A script may use Horovod in one process, or import it before it knows whether it will."""
     if "horovod" in (role.shell_text or ""):
         return True
-    imports = re.compile(rb"(?m)(^|[:;])[ \t]*(import|from)[ \t]+horovod|import_module\([\"']horovod")
+    imports = re.compile(rb"(?m)(^|[:;])[ \t]*(from |import ([\w. ]+, *)*) *horovod|import_module\([\"']horovod")
     settings = load_settings()
     files = Source(source, excluded=[settings.home, settings.cache]).files
     texts = (
