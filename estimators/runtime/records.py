@@ -70,10 +70,13 @@ class Journal:
         self._descriptor: Optional[int] = None
 
     def append(self, entry: Dict[str, Any]) -> None:
+        self.append_text(json.dumps(entry))
+
+    def append_text(self, entry: str) -> None:
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         # The line break comes first, so that a torn entry cannot swallow the next one.
-        line = ("\n" + json.dumps(entry)).encode("ascii")
+        line = ("\n" + entry).encode("ascii")
         while line:
             line = line[os.write(self._descriptor, line) :]
 

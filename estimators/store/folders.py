@@ -13,7 +13,7 @@ from estimators.store.records import digest
 
 
 class Store:
-    FOLDERS = ("runs", "objects", "environments", "queue")
+    FOLDERS = ("runs", "objects", "environments", "queue", "datastores", "datasets", "models", "secrets")
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()

@@ -1,0 +1,38 @@
+"""The errors that a job can meet too. `estimators.errors` adds those that only a client can."""
+
+from typing import Iterable, Optional
+
+
+class EstimatorError(Exception):
+    """A failure that the user can act on: what went wrong, and a hint at what would work."""
+
+    def __init__(self, message: str, hint: Optional[str] = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
+
+
+class ConfigurationError(EstimatorError):
+    """A parameter, file or setting is wrong. Nothing has been written."""
+
+
+class WorkspaceError(EstimatorError):
+    """A run, file or record is missing or unreadable."""
+
+
+class EstimatorWarning(UserWarning):
+    """Something was accepted, but will not do what the caller may expect."""
+
+
+def nearest_hint(word: str, choices: Iterable[str], fallback: Optional[str] = None) -> str:
+    """Suggest the closest of the choices, or else give the fallback, or else list them."""
+    from difflib import get_close_matches
+
+    known = list(choices)
+    close = get_close_matches(word, known, n=1, cutoff=0.7)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return fallback or f"Use one of: {', '.join(known)}."
