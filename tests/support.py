@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from estimators import Estimator
+from estimators import Chainer, Estimator
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -24,6 +24,12 @@ def missing_service(reason):
 def plain(source_directory, **parameters):
     """A job on the tests' own Python, for what does not depend on the environment."""
     return Estimator(source_directory, entry_script="train.py", user_managed=True, **parameters)
+
+
+def two_ranks(source_directory, **parameters):
+    """An MPI job on Python 3.6, by default in Docker."""
+    defaults = {"entry_script": "train.py", "framework_version": "7.0.0", "process_count_per_node": 2}
+    return Chainer(source_directory, **defaults | parameters)
 
 
 def finish(run, status="Completed"):
@@ -66,5 +72,5 @@ def containers_of(run):
 
 def processes_of(run):
     """Found by working folder, so that this does not lean on how the library marks them."""
-    everyone = psutil.process_iter(["cwd", "status"])
+    everyone = psutil.process_iter(["cwd", "status", "cmdline"])
     return [p for p in everyone if (p.info["cwd"] or "").startswith(str(run.path)) and p.info["status"] != "zombie"]

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-import resource
 import signal
 import sys
 import time
@@ -29,6 +28,8 @@ def mark_of(run_path: str) -> int:
 def carry_mark(mark: int | None) -> None:
     """Mark this process and its future children; with None, shed a mark that was inherited."""
     if sys.platform == "linux":
+        import resource
+
         hard = resource.getrlimit(RLIMIT_LOCKS)[1]
         resource.setrlimit(RLIMIT_LOCKS, (hard if mark is None else mark, hard))
     os.environ[MARK_VARIABLE] = str(mark)

@@ -6,7 +6,6 @@ order, so that small runs cannot starve a large one. Once served, a ticket says 
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from estimators.runs.record import FINAL
 from estimators.runs.supervision import current_record
 from estimators.runtime.records import RunFolder, write_atomically
 from estimators.store.folders import Store
+from estimators.store.records import locked
 from estimators.store.system import usable_cores
 
 WAITING, HELD = ".waiting", ".held"
@@ -57,8 +57,7 @@ class Ticket:
             return None
         for path in self._queue.glob(f"*{HELD}"):
             self._drop_if_over(path)
-        with open(self._queue / "mutex", "a") as mutex:
-            fcntl.flock(mutex, fcntl.LOCK_EX)
+        with locked(self._queue / "mutex"):
             others = [_read(path) for path in self._queue.glob(f"*{HELD}")]
             holding = _fit(job, cards, others)
             if holding:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -13,6 +14,8 @@ from estimators.store.text_files import read_text
 MAX_BYTES = 4 << 30
 MAX_FILES = 200_000
 IGNORE_FILES = (".amlignore", ".gitignore")
+# Valid to git, but a leading space is part of the name and a backslash is no separator.
+LIKELY_MISTAKE = re.compile(r"\s+[^\s#]|[^#]*\\\w")
 NEVER = (".git", "__pycache__", ".ipynb_checkpoints")
 
 
@@ -58,11 +61,10 @@ class Source:
             try:
                 pathspec.GitIgnoreSpec.from_lines([line])
             except ValueError:
-                # Git lets such a line match nothing.
-                self.warnings.append(
-                    f"{self.ignore_file}, line {number}: {line!r} is no pattern. Use / between folders."
-                )
-                lines[number - 1] = ""
+                lines[number - 1] = ""  # Git lets such a line match nothing.
+            if lines[number - 1] != line or LIKELY_MISTAKE.match(line):
+                advice = "Put / between folders, and no space in front."
+                self.warnings.append(f"{self.ignore_file}, line {number}: {line!r} will not match as meant. {advice}")
         return pathspec.GitIgnoreSpec.from_lines(lines).match_file
 
     def _scan(self, folder: str, prefix: str, followed: tuple[str, ...]) -> None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from estimators.errors import WorkspaceError, nearest_hint
 from estimators.runtime.records import RunFolder
-from estimators.store.records import digest
+from estimators.store.records import digest, locked
 
 
 class Store:
@@ -36,15 +35,9 @@ class Store:
         hint = nearest_hint(run_id, matches or self.run_ids(), "`estimators runs` lists them.")
         raise WorkspaceError(f"{problem} {run_id!r} in {self.path}.", hint)
 
-    @contextmanager
-    def guarding_objects(self, exclusive: bool) -> Iterator[None]:
+    def guarding_objects(self, exclusive: bool) -> AbstractContextManager[None]:
         """Submissions share this lock. `gc` takes it alone, so it never sees a snapshot half stored."""
-        import fcntl
-
-        self.path.mkdir(parents=True, exist_ok=True)
-        with open(self.path / "objects.lock", "a+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
-            yield
+        return locked(self.path / "objects.lock", exclusive)
 
     def make_known(self, cache: str) -> None:
         """Workspaces may share a cache, and `gc` must respect the runs of them all."""

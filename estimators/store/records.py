@@ -65,6 +65,17 @@ def try_lock(path: str) -> int | None:
 
 
 @contextmanager
+def locked(path: Path, exclusive: bool = True) -> Iterator[None]:
+    """Wait for a file's lock. Any number of processes may hold one that is not exclusive."""
+    import fcntl
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
 def sole_builder(path: Path, what: str) -> Iterator[None]:
     """Let one process at a time make `path`. The kernel frees the lock of one that is killed."""
     from filelock import FileLock, Timeout

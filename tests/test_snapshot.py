@@ -1,0 +1,111 @@
+"""Which files reach a job, and that later edits do not."""
+
+import os
+
+import pytest
+
+from estimators import ConfigurationError, Workspace
+from estimators.runs import source_scan
+from estimators.runs.source_scan import Source
+from tests.support import finish, logs, plain
+
+
+def names(folder):
+    return sorted(Source(folder).files)
+
+
+def test_the_job_runs_the_source_as_it_was_submitted(source):
+    folder = source("print(open('note.txt').read()); open('note.txt', 'w').write('by the job')", {"note.txt": "first"})
+    first = plain(folder).submit()
+    (folder / "note.txt").write_text("later")
+    finish(first)
+    again = first.rerun()
+    finish(again)
+    assert logs(first, rank=0) == logs(again, rank=0) == "first\n"
+    assert (folder / "note.txt").read_text() == "later"
+
+
+def test_equal_files_are_stored_once(source, workspace):
+    folder = source(files={"a.txt": "same", "b/c.txt": "same"})
+    for _ in range(2):
+        plain(folder).submit()
+    assert len(list(workspace.path.glob("objects/*/*"))) == 2
+
+
+def test_what_never_goes_in(source):
+    junk = (".git/HEAD", "outputs/old", "env/pyvenv.cfg", "conda/conda-meta/history", "pkg/__pycache__/a.pyc")
+    folder = source(files=dict.fromkeys((*junk, "pkg/outputs/code.py"), ""))
+    os.mkfifo(folder / "pipe")
+    assert names(folder) == ["pkg/outputs/code.py", "train.py"]
+
+
+def test_a_workspace_inside_the_source_stays_out(source):
+    folder = source("import os; print(os.listdir('.'))")
+    for _ in range(2):
+        run = plain(folder).submit(workspace=Workspace(path=folder / "mine"))
+        finish(run)
+    assert "mine" not in logs(run)
+
+
+def test_amlignore_wins_over_gitignore_even_when_empty(source):
+    folder = source(files={".gitignore": "*.csv\n!keep.csv\n/top\nbig/", "a.csv": "", "keep.csv": "", "A.CSV": ""})
+    source(files={"top": "", "sub/top": "", "sub/big/x": ""})
+    assert names(folder) == [".gitignore", "A.CSV", "keep.csv", "sub/top", "train.py"]
+    (folder / ".amlignore").touch()
+    assert "a.csv" in names(folder)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "  \r\n"])
+def test_an_ignore_file_means_the_same_however_it_was_saved(source, encoding, ending):
+    folder = source(files={"mes données/a": "", "b.log": ""})
+    (folder / ".amlignore").write_bytes(ending.join(["mes données/", "*.log", ".amlignore", ""]).encode(encoding))
+    assert names(folder) == ["train.py"]
+
+
+@pytest.mark.parametrize("line", ["data\\", "data\\raw", "  data/"])
+def test_a_rule_that_git_would_not_apply_is_named_by_its_line(source, line):
+    scanned = Source(source(files={".amlignore": f"*.log\n{line}\n", "data/raw/a": ""}))
+    assert "data/raw/a" in scanned.files
+    assert [warning.partition(":")[0] for warning in scanned.warnings] == [".amlignore, line 2"]
+
+
+def test_an_ignored_entry_script_is_refused(source):
+    with pytest.raises(ConfigurationError, match=r"entry_script 'train\.py': \.gitignore leaves it out"):
+        plain(source(files={".gitignore": "*.py"})).submit()
+
+
+def test_links_modes_and_empty_folders(source):
+    script = (
+        "import os; print(open('inner').read(), open('lib/shared.txt').read(), os.system('./tool'), os.listdir('e'))"
+    )
+    folder = source(script, {"real.txt": "inner", "tool": "#!/bin/sh"})
+    outside = source(files={"shared.txt": "outer"}, name="outside")
+    (folder / "tool").chmod(0o755)
+    (folder / "e").mkdir()
+    links = {"inner": folder / "real.txt", "lib": outside, "up": "..", "broken": "/nonexistent", "self": "self"}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    (outside / "loop").symlink_to(outside)
+    with pytest.warns(Warning) as caught:
+        run = plain(folder).submit()
+    heard = {str(each.message).split()[2]: str(each.message) for each in caught}
+    assert f"copies {outside}" in heard["lib"]
+    assert all("left out" in heard[name] for name in ("up", "broken", "lib/loop"))
+    finish(run)
+    assert logs(run, rank=0) == "inner outer 0 []\n"
+
+
+def test_too_many_bytes_are_refused_with_the_largest(source, workspace):
+    folder = source()
+    with open(folder / "huge.bin", "wb") as file:
+        file.truncate(5 << 30)
+    with pytest.raises(ConfigurationError, match=r"4 GiB and 200,000 files.*huge\.bin \(5,120 MiB\)"):
+        plain(folder).submit()
+    assert not workspace.path.exists()
+
+
+def test_too_many_files_are_refused_with_their_folder(source, monkeypatch):
+    monkeypatch.setattr(source_scan, "MAX_FILES", 20)
+    with pytest.raises(ConfigurationError, match=r"images \(21 files\)"):
+        plain(source(files={f"images/{number}.png": "" for number in range(30)})).plan()
