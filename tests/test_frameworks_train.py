@@ -100,6 +100,17 @@ def test_torch_finds_its_world_in_the_variables(source, distribution):
     assert [run.get_metrics(rank=rank)["world"] for rank in (0, 1)] == [[0, 3], [1, 3]]
 
 
+def test_gloo_needs_no_network_on_one_node(docker):
+    parameters = {"framework_version": "latest", "distributed_training": Gloo(), "process_count_per_node": 2}
+    estimator = PyTorch(
+        probing.PROBES, entry_script="pytorch_probe.py", script_params={"--launch": "gloo"}, **parameters
+    )
+    estimator.run_config.docker.arguments = ["--network=none"]
+    run = estimator.submit(tags={"launch": "gloo"})
+    assert probing.fault_of(run) is None
+    assert "Unable to resolve hostname" not in logs(run)
+
+
 def test_a_second_environment_reuses_the_horovod_wheel_with_its_own_mpi(docker, source):
     def run_with(*pip_packages):
         parameters = {"distributed_training": Mpi(2), "pip_packages": pip_packages}

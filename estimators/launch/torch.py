@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import sys
+
 from estimators.job import Job
 
 
 def templates(job: Job, master: str) -> dict[str, str]:
     host, _, port = master.rpartition(":")
-    return {
+    # Gloo would listen wherever the host's name resolves, and in an old PyTorch fail where it does not.
+    on_loopback = job.launcher == "torch" and host == "127.0.0.1" and sys.platform == "linux"
+    return ({"GLOO_SOCKET_IFNAME": "lo"} if on_loopback else {}) | {
         "MASTER_ADDR": host,
         "MASTER_PORT": port,
         "RANK": "$ESTIMATORS_RANK",
