@@ -99,7 +99,8 @@ def test_no_daemon_outlives_its_run(docker, source, use_docker, ending):
 CLIENT = """
 import sys
 from estimators import Chainer
-estimator = Chainer(sys.argv[1], entry_script="train.py", framework_version="7.0.0", process_count_per_node=2, outputs=["go"])
+chosen = {"framework_version": "7.0.0", "process_count_per_node": 2, "outputs": ["go"]}
+estimator = Chainer(sys.argv[1], entry_script="train.py", **chosen)
 estimator.submit().wait_for_completion(show_output=True)
 """
 
@@ -307,3 +308,5 @@ def test_a_rank_that_exits_0_while_another_waits_is_reported(source):
     (warning,) = until(lambda: run.get_details()["warnings"])
     assert warning["message"].startswith("Rank 1 finished with status 0, and rank 0 did not.")
     assert run.get_status() == "Running"
+    with pytest.warns(EstimatorWarning, match="will wait for ever"):
+        run.cancel()

@@ -10,7 +10,12 @@ from estimators import Resources
 from estimators.store.system import usable_cores
 from tests.support import finish, logs, plain, processes_of, until
 
-HOLD = "import os, time\nprint('has', os.getenv('CUDA_VISIBLE_DEVICES'))\nwhile not os.path.exists('outputs/go'):\n    time.sleep(0.02)"
+HOLD = """
+    import os, time
+    print("has", os.getenv("CUDA_VISIBLE_DEVICES"))
+    while not os.path.exists("outputs/go"):
+        time.sleep(0.02)
+"""
 
 pytestmark = pytest.mark.skipif(usable_cores() < 2, reason="sharing needs two cores")
 

@@ -25,3 +25,9 @@ def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("ESTIMATORS_PULL", "nevr")
     with pytest.raises(ConfigurationError, match=r"ESTIMATORS_PULL cannot be 'nevr'\.\nHint: .*'never'"):
         load_settings()
+
+
+def test_a_cache_that_cannot_be_on_the_path_is_refused(monkeypatch):
+    monkeypatch.setenv("ESTIMATORS_CACHE", "/data/a:b")
+    with pytest.raises(ConfigurationError, match="colon"):
+        load_settings()

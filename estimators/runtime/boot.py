@@ -31,7 +31,9 @@ def run_script(script: str) -> None:
     loader = SourceFileLoader("__main__", path)
     vars(main).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=sys.modules["builtins"])
     sys.modules["__estimators_boot__"], sys.modules["__main__"] = sys.modules["__main__"], main
-    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    runtime = os.path.dirname(os.path.dirname(__file__))
+    # PYTHONPATH has the runtime too, for child processes, but cannot hold a path with a colon.
+    sys.path[:0] = [os.path.dirname(os.path.realpath(script)), *[runtime] * (runtime not in sys.path)]
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 
 

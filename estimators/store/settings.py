@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from estimators.errors import ConfigurationError
 from estimators.store import kinds
 from estimators.store.text_files import find_path
 
@@ -53,6 +54,9 @@ def load_settings() -> Settings:
             values[key] = kind.check(os.environ[variable], variable)
     for key in ("home", "cache"):
         values[key] = os.path.realpath(os.path.expanduser(values[key]))
+    if ":" in values["cache"][2:]:
+        message = f"The cache {values['cache']} has a colon in its path, which PATH cannot hold."
+        raise ConfigurationError(message, "Set ESTIMATORS_CACHE to another folder.")
     return Settings(**values)
 
 
