@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from estimators.build import mirrors
 from estimators.build.lock import Lock, PipPackage, Recipe
 from estimators.build.steps import run_tool, step, tool_environment
-from estimators.config.catalogue import Entry, version_order
+from estimators.config.catalogue import Entry, Horovod, version_order
 from estimators.config.packages import Package, identity, parse_all
 from estimators.config.support import HOROVOD_LIMITS, too_new_for_horovod
 from estimators.errors import BuildError
@@ -29,7 +29,6 @@ from estimators.store.system import usable_cores
 if TYPE_CHECKING:
     from estimators.build.pip import Pip
 
-COMPILED = ("horovod", "mpi4py")
 # Later ones lack parts of distutils that these projects' setup.py files use.
 LAST_SETUPTOOLS = "setuptools<74"
 SHELL_FLAGS = re.compile(r"(C|CXX|CPP|LD)FLAGS|MPI(CC|CXX)|HOROVOD_.*")
@@ -43,13 +42,23 @@ def recipes_for(lock: Lock, entry: Entry | None) -> dict[str, Recipe]:
     """The user's Horovod is built as the entries' are, so an equal one shares their wheel."""
     # A compiler of the Python's period, which is the framework's too.
     compiler = f"gxx_{lock.platform}={7 if version_order(lock.python_version) < [3, 8] else 12}"
+    sources = {package.name: package for package in lock.pip if not package.has_wheel}
     recipes = {}
-    for package in (package for package in lock.pip if package.name in COMPILED and not package.has_wheel):
-        recipe = Recipe(compiler, _horovod_variables(package, lock, entry) if package.name == "horovod" else {})
-        if package.name == "horovod" and entry and entry.horovod:
-            recipe = Recipe(entry.horovod.compiler or compiler, {**recipe.variables, **entry.horovod.variables})
-        recipes[package.name] = recipe
+    if horovod := sources.get("horovod"):
+        own = (entry and entry.horovod) or Horovod(horovod.version)
+        recipes["horovod"] = Recipe(
+            own.compiler or compiler, _horovod_variables(horovod, lock, entry) | {**own.variables}
+        )
+    if mpi4py := sources.get("mpi4py"):
+        recipes["mpi4py"] = Recipe(compiler, _mpi4py_variables(mpi4py, lock))
     return recipes
+
+
+def _mpi4py_variables(mpi4py: PipPackage, lock: Lock) -> dict[str, str]:
+    if version_order(mpi4py.version) < [3, 0, 1] and version_order(lock.versions().get("openmpi", "")) >= [4]:
+        # Open MPI 4 dropped these two, and later releases of mpi4py put the null type in their place.
+        return {"CFLAGS": "-DMPI_LB=MPI_DATATYPE_NULL -DMPI_UB=MPI_DATATYPE_NULL"}
+    return {}
 
 
 def _horovod_frameworks(horovod: PipPackage, lock: Lock, entry: Entry | None) -> set[str]:
