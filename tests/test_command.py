@@ -119,7 +119,7 @@ def test_doctor_names_the_fix(monkeypatch):
 
 # There is no Windows to test on, so this takes away what Windows lacks, once the libraries have loaded.
 AS_WINDOWS = """
-import os, sys, asyncio, platformdirs, sqlite3, subprocess, typer
+import os, sys, asyncio, platformdirs, sqlite3, subprocess, typer, uuid, zoneinfo
 sys.platform = "win32"
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
 del os.fork, os.uname, os.getuid

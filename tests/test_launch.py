@@ -143,12 +143,18 @@ def test_a_script_sees_what_plain_python_gives_it(source):
             names = sorted(set(globals()) - {"__annotations__"})
             print(json.dumps([sys.argv, places, names, doubled, __spec__, sys.stdin.read()]))
     """
-    shadows = {f"{name}.py": "raise SystemExit('shadowed')" for name in ("json", "signal", "typing")}
-    folder = source(files={"pkg/main.py": script, "pkg/sibling.py": "", **shadows})
+    folder = source(files={"pkg/main.py": script, "pkg/sibling.py": ""})
     expected = subprocess.check_output([sys.executable, "pkg/main.py", "-x"], cwd=folder, input="", text=True)
     run = Estimator(folder, entry_script="pkg/main.py", script_params={"-x": ""}, user_managed=True).submit()
     finish(run)
     assert json.loads(logs(run, rank=0)) == json.loads(expected)
+
+
+def test_the_users_modules_cannot_shadow_the_wrappers(source):
+    shadows = {f"{name}.py": "raise SystemExit('shadowed')" for name in ("json", "signal", "typing", "gc")}
+    run = plain(source("print('ran')", shadows)).submit()
+    finish(run)
+    assert logs(run, rank=0) == "ran\n"
 
 
 def test_arguments_reach_every_rank_unchanged(docker, source):
