@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from estimators.config.packages import conda_package, pip_package, refuse_clashe
 from estimators.config.requirements import Requirements
 from estimators.errors import ConfigurationError
 from estimators.store import kinds
+from estimators.store.text_files import read_text
 
 DEFAULT_PYTHON = "python=3.8.13"
 FILE_KEYS = ("name", "channels", "dependencies", "variables", "prefix")
@@ -112,7 +114,7 @@ class CondaDependencies:
         for text in added.packages:
             self._remove(_pip_identity(text))
         self._pip.packages += added.packages
-        self._pip.options += added.options
+        self._add_pip_options(added.options)
 
     def remove_conda_package(self, conda_package: str) -> None:
         self._remove(_conda_identity(conda_package))
@@ -123,7 +125,7 @@ class CondaDependencies:
     def set_pip_requirements(self, pip_requirements: Iterable[str]) -> None:
         replacement = CondaDependencies.from_lists([], PACKAGE_LIST.check(pip_requirements, "pip_requirements"))
         self._pip.packages = replacement.pip_packages
-        self._pip.options += replacement.pip_options
+        self._add_pip_options(replacement.pip_options)
 
     def add_channel(self, channel: str) -> None:
         if channel not in self._channels:
@@ -149,7 +151,7 @@ class CondaDependencies:
 
     def get_python_version(self) -> str | None:
         pins = (text for text in self._conda if _conda_identity(text) == "python")
-        return next((text.split("python", 1)[1].lstrip("= ") or None for text in pins), None)
+        return next((text.lower().rsplit("::")[-1].removeprefix("python").lstrip("= ") or None for text in pins), None)
 
     def set_python_version(self, version: str) -> None:
         self.add_conda_package(f"python={version}")
@@ -193,6 +195,9 @@ class CondaDependencies:
 
         return redact(f"CondaDependencies(conda={self._conda}, pip={self._pip.packages})")
 
+    def _add_pip_options(self, options: Iterable[str]) -> None:
+        self._pip.options = list(dict.fromkeys([*self._pip.options, *options]))
+
     def _remove(self, identity: str) -> None:
         self._conda = [text for text in self._conda if _conda_identity(text) != identity]
         self._pip.packages = [text for text in self._pip.packages if _pip_identity(text) != identity]
@@ -200,6 +205,11 @@ class CondaDependencies:
     def _read_file(self, path: Path, role: str) -> None:
         from estimators.store.yaml_files import read_mapping
 
+        # Text copied from a web page has them, and YAML then blames some other line.
+        before, space, _ = re.sub(r"#.*", "", read_text(path, role)).partition("\N{NO-BREAK SPACE}")
+        if space:
+            line = before.count("\n") + 1
+            raise ConfigurationError(f"{role}: {path}, line {line} has a no-break space.", "Type a plain space there.")
         document = read_mapping(path, role)
         self._read(document, path.parent, f"{role}: {path}")
         if not self._conda and not self._pip.packages:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 CONDA_SPEC = re.compile(rf"(?:(\S+)::)?({NAME})(\s*[=<>!~\[].*|\s+[\d*].*)?")
 PIP_SPEC = re.compile(rf"({NAME})\s*(?:\[[^\]]*\])?\s*(?:\(?([=<>!~][^;)]*)\)?|@\s*\S+)?\s*(?:;(.*))?")
+ARCHIVE_NAME = re.compile(r"/([A-Za-z][\w.-]*?)-\d[^/]*\.(?:whl|tar\.gz|zip)")
 # Different names for one importable package, or for one role, of which an environment holds one.
 ALTERNATIVES = (
     (r"cupy(-cuda\w+)?", "cupy"),
@@ -40,6 +41,10 @@ class Package(NamedTuple):
     @property
     def is_pinned(self) -> bool:
         return "==" in self.versions or "~=" in self.versions
+
+    @property
+    def hashes(self) -> list[str]:
+        return re.findall(r" --hash=sha256:(\w+)", self.text)
 
     def allows(self, versions: str) -> bool:
         """Whether some version meets both. What only conda can judge is left to the solver."""
@@ -79,12 +84,13 @@ def conda_package(text: str) -> Package:
 
 
 def pip_package(text: str) -> Package:
-    """A path or URL is named by its wheel or its `#egg=`, and otherwise only by itself."""
+    """A path or URL is named by its `#egg=` or its archive, and otherwise only by itself."""
     requirement = text.split(" --hash")[0].strip()
     if match := PIP_SPEC.fullmatch(requirement):
         return Package(text, normalise(match[1]), (match[2] or "").replace(" ", ""), (match[3] or "").strip())
-    named = re.search(rf"#egg=({NAME})", requirement) or re.search(r"/([\w.]+)-[^/]*\.whl", requirement)
-    return Package(text, normalise(named[1]) if named else requirement)
+    location, _, marker = requirement.partition(" ;")
+    named = re.search(rf"[#&]egg=({NAME})", location) or ARCHIVE_NAME.search(location)
+    return Package(text, normalise(named[1]) if named else location, marker=marker.strip())
 
 
 def is_direct(requirement: str) -> bool:

@@ -12,6 +12,7 @@ from estimators.config.requirements import Requirements
 from estimators.config.section import Field, Section
 from estimators.errors import ConfigurationError
 from estimators.store import kinds
+from estimators.store.credentials import redact
 from estimators.store.text_files import find_path
 
 DEFAULT_ENTRY = "python-3.8"
@@ -81,6 +82,9 @@ class PythonSection(Section):
         if name in PACKAGE_SOURCES and value:
             self._dependencies = None
 
+    def __repr__(self) -> str:
+        return redact(super().__repr__())
+
     def _declared(self, base: Path) -> CondaDependencies:
         if self.conda_dependencies_file:
             if others := [name for name in PACKAGE_SOURCES[1:] if getattr(self, name)]:
@@ -89,7 +93,7 @@ class PythonSection(Section):
                     f"Move those packages into {self.conda_dependencies_file}.",
                 )
             return CondaDependencies.from_file(find_path(self.conda_dependencies_file, base), "conda_dependencies_file")
-        from_file, from_list = Requirements(), Requirements()
+        from_file, from_list = Requirements(base), Requirements(base)
         if self.pip_requirements_file:
             from_file.add_file(find_path(self.pip_requirements_file, base), "pip_requirements_file")
         source = "conda_packages"

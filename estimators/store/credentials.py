@@ -2,20 +2,51 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
+from posixpath import commonpath
 
-# `${NAME}` is left alone: it is a reference, which the installer expands.
-LOGIN = re.compile(r"(https?://)(?!(?:[\w.-]+:|\$\{\w+\}:)?\$\{\w+\}@)[^/\s]+@")
+from estimators.errors import ConfigurationError
+
+# A login whose secret is `${NAME}` is left alone: it is a reference, expanded only when it is used.
+LOGIN = re.compile(r"(https?://)(?!(?:[\w.%-]+:|\$\{\w+\}:)?\$\{\w+\}@)[^/\s]+@")
 CHANNEL_TOKEN = re.compile(r"(https?://[^/\s]+)/t/[\w-]+(?=/)")
-ORIGIN = re.compile(r"https?://[^/\s]+(?:/t/[\w-]+(?=/))?")
+URL = re.compile(r"(https?://[^/\s]+(?:/t/(?:[\w-]+|\$\{\w+\})(?=/))?)([^\s'\"]*)")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def redact(text: str) -> str:
     return CHANNEL_TOKEN.sub(r"\1", LOGIN.sub(r"\1", text))
 
 
+def expand(text: str) -> str:
+    """Put in the value of each `${NAME}`."""
+    for name in VARIABLE.findall(text):
+        if name not in os.environ:
+            raise ConfigurationError(f"{redact(text)!r} uses the variable {name}, which is not set.", "Export it.")
+    return VARIABLE.sub(lambda match: os.environ[match[1]], text)
+
+
 def restore(text: str, sources: Iterable[str]) -> str:
-    """Give each URL in the text the login that one of the sources has for the same server."""
-    origins = {redact(origin + "/")[:-1]: origin for source in sources for origin in ORIGIN.findall(source)}
-    return ORIGIN.sub(lambda match: origins.get(match[0], match[0]), text)
+    """Give each URL in the text the login of the most alike URL on the same server among the sources."""
+    known = [found for source in sources for found in URL.findall(source)]
+
+    def with_login(match: re.Match[str]) -> str:
+        origin, path = match.groups()
+        same_server = [each for each in known if each[0] != origin == redact(each[0] + "/")[:-1]]
+        best = max(same_server, key=lambda each: len(commonpath([f"/{each[1]}", f"/{path}"])), default=(origin,))
+        return str(best[0] + path)
+
+    return URL.sub(with_login, text)
+
+
+def authorization(url: str) -> str | None:
+    """The value of the HTTP header that says what the URL's login does."""
+    import base64
+    from urllib.parse import unquote
+
+    if (match := LOGIN.search(url)) is None:
+        return None
+    user, _, password = match[0][len(match[1]) : -1].partition(":")
+    return "Basic " + base64.b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
