@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from estimators.config.section import Field, Section, subsection
 from estimators.store import kinds
+from estimators.store.text_files import find_path, read_text
 
 DEFAULT_SHM_SIZE = "2g"
 DOCKER_ARGUMENTS = kinds.list_of(kinds.SCALAR, "['--volume', '/data:/data:ro']")
@@ -19,6 +21,13 @@ def _image(value: Any) -> str:
 
 
 IMAGE = kinds.Kind("an image name such as 'team/image:1'", _image, {"type": "string"})
+
+
+def dockerfile_text(given: str, base: Path, parameter: str) -> str:
+    """`given` is the text itself, or a path that starts at `base`."""
+    if "\n" in given or re.match(r"(?i)FROM\s", given):
+        return given
+    return read_text(find_path(given, base), parameter).rstrip("\n") + "\n"
 
 
 class ContainerRegistry(Section):
