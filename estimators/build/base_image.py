@@ -21,6 +21,7 @@ SUITE = "bookworm"
 PACKAGES = "ca-certificates,git,libgomp1"
 LEFT_OUT = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*")
 BOOTSTRAP_HINT = "Run `estimators env bootstrap`, which needs Debian's mmdebstrap and pulls nothing."
+PARENTS_LABEL = "estimators.parents"
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
 
@@ -37,10 +38,10 @@ def can_be_had(name: str, settings: Settings) -> bool:
 
 def ensure_image(container: Container, settings: Settings) -> Image:
     name = image_name(container, settings)
-    if image := find_image(name):
+    if image := _current(name, container):
         return image
     with sole_builder(Path(settings.cache, "images", digest(name)), f"the image {name}"):
-        if image := find_image(name):
+        if image := _current(name, container):
             return image
         if container.dockerfile:
             return build_dockerfile(container.dockerfile, name, settings, container.login)
@@ -53,6 +54,16 @@ def ensure_image(container: Container, settings: Settings) -> Image:
                 raise BuildError(error.message, BOOTSTRAP_HINT) from None
             say(error.message)
         return bootstrap(name)
+
+
+def _current(name: str, container: Container) -> Image | None:
+    """The image, unless it was built from one whose name has since come to mean another."""
+    image = find_image(name)
+    if image and container.dockerfile:
+        used = image.labels.get(PARENTS_LABEL, "")
+        if any(parent.id not in used for parent in map(find_image, parent_images(container.dockerfile)) if parent):
+            return None
+    return image
 
 
 def parent_images(dockerfile: str) -> list[str]:
@@ -68,21 +79,17 @@ def parent_images(dockerfile: str) -> list[str]:
 
 def build_dockerfile(text: str, name: str, settings: Settings, login: Login | None = None) -> Image:
     """Build with an empty context, as SDK v1 did."""
+    parents = []
     for parent in parent_images(text):
-        if not find_image(parent):
-            own = login and (login.address or None) == registry.registry_of(parent)
-            registry.pull(parent, login if own else None, settings)
-    with tempfile.TemporaryDirectory(prefix="estimators-") as context:
+        own = login and registry.is_login_for(login, parent)
+        parents.append(find_image(parent) or registry.pull(parent, login if own else None, settings))
+    # The host's network, so that a build reaches the same mirrors and proxy as the client.
+    options = ["--force-rm", "--network=host", f"--label={PARENTS_LABEL}={','.join(each.id for each in parents)}"]
+    options += [f"--build-arg={variable}" for variable in PROXY_VARIABLES if variable in os.environ]
+    hint = "Check the Dockerfile's step above. Its context is empty, so it can COPY no file of yours."
+    with step(f"Building the image {name}"), tempfile.TemporaryDirectory(prefix="estimators-") as context:
         Path(context, "Dockerfile").write_text(text, encoding="utf-8")
-        return build_context(Path(context), name)
-
-
-def build_context(context: Path, name: str) -> Image:
-    """The host's network, so that a build reaches the same mirrors and proxy as the client."""
-    proxies = [f"--build-arg={variable}" for variable in PROXY_VARIABLES if variable in os.environ]
-    with step(f"Building the image {name}"):
-        command = ["docker", "build", "--force-rm", "--network=host", *proxies, f"--tag={name}", str(context)]
-        run_tool(f"Building the image {name}", command, hint="Check the Dockerfile's step above.")
+        run_tool(f"Building the image {name}", ["docker", "build", *options, f"--tag={name}", context], hint=hint)
     return require_image(name)
 
 

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from estimators.build.lock import CondaFile
 from estimators.build.steps import say, step
 from estimators.config.packages import conda_package, normalise
 from estimators.errors import BuildError
-from estimators.store.credentials import redact, restore
+from estimators.store.credentials import expand, redact, restore
 from estimators.store.settings import Settings
 
 VENDOR_CHANNELS = ("defaults", "anaconda", "main", "free", "pkgs/main", "r")
@@ -33,12 +34,23 @@ class UnsolvableError(BuildError):
 
 
 class Conda:
-    def __init__(self, settings: Settings, channels: Sequence[str] = ()) -> None:
+    """The URLs in `channels`, and in `specs` of the form URL::name, may hold the passwords that a lock leaves out."""
+
+    def __init__(self, settings: Settings, channels: Sequence[str] = (), specs: Sequence[str] = ()) -> None:
         os.environ.update(mirrors.network_variables())
         self._settings = settings
         self._channels = channels
+        self._specs = specs
         self._mirrors = mirrors.conda_settings()
-        self._gateway = rattler.Gateway(Path(settings.cache, "repodata"), client=rattler.Client.default_client())
+
+    @cached_property
+    def _gateway(self) -> rattler.Gateway:
+        folder = Path(self._settings.cache, "repodata")
+        if any(redact(f"{url}/") != f"{url}/" for url in self._urls(self._specs).values()):
+            # rattler notes each index's URL, login and all, beside its copy of the index.
+            folder /= f"private-{os.getuid()}"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return rattler.Gateway(folder, client=rattler.Client.default_client())
 
     def solve(
         self,
@@ -67,7 +79,7 @@ class Conda:
             )
             return asyncio.run(solving)
 
-        with _explained(f"Solving {', '.join(specs)} for {platform}"):
+        with _explained(f"Solving {', '.join(specs)} for {platform}", platform):
             try:
                 records = attempt(rattler.ChannelPriority.Strict)
             except exceptions.SolverError:
@@ -116,6 +128,10 @@ class Conda:
                 alternative_target_prefix=final_path,
             )
             asyncio.run(installing)
+        # Each package's record names the URL that it came from.
+        for file in (file for file in files if redact(self.url(file)) != self.url(file)):
+            record = prefix / "conda-meta" / f"{'-'.join(file.parts)}.json"
+            record.write_text(redact(record.read_text(encoding="utf-8")), encoding="utf-8")
 
     def url(self, file: CondaFile) -> str:
         return f"{self._channel_url(file.channel)}/{file.subdir}/{file.file}"
@@ -127,7 +143,9 @@ class Conda:
         return rattler.RepoDataRecord(package, file.file, self.url(file), redact(self._channel_url(file.channel) + "/"))
 
     def _channel_url(self, channel: str) -> str:
-        return restore(mirrors.channel_url(channel, self._mirrors), self._channels)
+        return restore(
+            mirrors.channel_url(expand(channel), self._mirrors), map(expand, [*self._channels, *self._specs])
+        )
 
     def _mapped(self, channel: str) -> str:
         return self._settings.default_channel if channel in VENDOR_CHANNELS else channel
@@ -159,15 +177,21 @@ class _Downloads(rattler.InstallerReporter):
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _explained(what: str, platform: str | None = None) -> Iterator[None]:
     unsolvable: Any = (exceptions.SolverError, exceptions.InvalidMatchSpecError)
     try:
         yield
     except unsolvable as error:
         hint = "Check the names and pins of conda_packages, or name another Python, as in 'python=3.9'."
+        if platform not in (None, "linux-64"):
+            hint += (
+                f" Older packages have no builds for {platform}: choose framework_version='latest', "
+                "or use a linux-64 machine, or run a linux-64 image with custom_docker_image and user_managed=True."
+            )
         raise UnsolvableError(redact(f"{what} failed:\n{error}".rstrip()), hint) from None
     except Exception as error:
         # rattler's errors share no base class.
         if not re.match(r"rattler|exceptions", type(error).__module__):
             raise
-        raise BuildError(redact(f"{what} failed: {error}"), NETWORK_HINT) from None
+        hint = "Set ESTIMATORS_CACHE to a shorter path." if "placeholder prefix" in str(error) else NETWORK_HINT
+        raise BuildError(redact(f"{what} failed: {error}"), hint) from None

@@ -6,10 +6,13 @@ The command, and not the SDK, so that the user's contexts, logins and `docker.ar
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 import os
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from estimators.errors import BuildError
@@ -27,6 +30,9 @@ class Image(NamedTuple):
     name: str
     id: str
     path: str
+    architecture: str
+    user: str
+    labels: Mapping[str, str]
 
 
 def docker(*arguments: str, input: str = "", environment: Mapping[str, str] | None = None) -> str:
@@ -64,8 +70,11 @@ def inspect(kind: str, name: str) -> dict | None:  # type: ignore[type-arg]
 def find_image(name: str) -> Image | None:
     if (details := inspect("image", name)) is None:
         return None
-    variables = dict(item.partition("=")[::2] for item in (details.get("Config") or {}).get("Env") or [])
-    return Image(name, details["Id"], variables.get("PATH", DEFAULT_PATH))
+    config = details.get("Config") or {}
+    path = dict(item.partition("=")[::2] for item in config.get("Env") or []).get("PATH", DEFAULT_PATH)
+    return Image(
+        name, details["Id"], path, details["Architecture"], config.get("User") or "", config.get("Labels") or {}
+    )
 
 
 def require_image(name: str) -> Image:
@@ -74,10 +83,31 @@ def require_image(name: str) -> Image:
     return image
 
 
+def tag(image: Image, name: str) -> None:
+    try:
+        docker("tag", "--", image.id, name)
+    except EngineError as error:
+        raise BuildError(error.message, "An image's name is in lower case, as in host:5000/team/env:1.") from None
+
+
+def mount_option(source: str, target: str, *flags: str) -> str:
+    """Docker reads the option as a CSV row, so a path may hold commas, colons and quotes."""
+    row = io.StringIO()
+    csv.writer(row, lineterminator="").writerow(["type=bind", f"source={source}", f"target={target}", *flags])
+    return f"--mount={row.getvalue()}"
+
+
 def is_remote() -> bool:
     """Whether the engine is on another machine, and so cannot mount this one's folders."""
-    host = os.environ.get("DOCKER_HOST", "unix://")
-    return not host.startswith(("unix://", "tcp://127.", "tcp://localhost", "tcp://[::1]")) and bool(host)
+    # A context can be current only if one was made, and asking takes a moment.
+    has_contexts = Path(os.environ.get("DOCKER_CONFIG") or "~/.docker", "contexts").expanduser().exists()
+    host = os.environ.get("DOCKER_HOST") or (endpoint() if has_contexts else "unix://")
+    return not host.startswith(("unix://", "tcp://127.", "tcp://localhost", "tcp://[::1]"))
+
+
+def endpoint() -> str:
+    """Where the current context's engine is. It is not contacted."""
+    return docker("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
 
 
 def is_rootless() -> bool:

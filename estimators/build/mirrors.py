@@ -11,21 +11,32 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from estimators.errors import ConfigurationError
+from estimators.store.credentials import redact
 from estimators.store.text_files import read_text
 
-CONDA_FILES = ("/etc/conda/.condarc", "~/.config/conda/.condarc", "~/.conda/.condarc", "~/.condarc", "~/.mambarc")
+CONDA_FILES = (
+    "/etc/conda/.condarc",
+    "~/.config/conda/.condarc",
+    "$XDG_CONFIG_HOME/conda/.condarc",
+    "~/.conda/.condarc",
+    "~/.condarc",
+    "~/.mambarc",
+)
 PIP_FILES = (
     "/etc/xdg/pip/pip.conf",
     "/etc/pip.conf",
     "~/.pip/pip.conf",
     "~/Library/Application Support/pip/pip.conf",
     "~/.config/pip/pip.conf",
+    "$XDG_CONFIG_HOME/pip/pip.conf",
 )
 PIP_LIST_KEYS = ("index-url", "extra-index-url", "find-links", "trusted-host")
 
 
 def _existing(*names: str | None) -> list[Path]:
-    return [path for name in names if name and os.path.isfile(path := Path(name).expanduser())]
+    paths = (os.path.expanduser(os.path.expandvars(name)) for name in names if name)
+    return [Path(path) for path in paths if os.path.isfile(path)]
 
 
 def conda_settings() -> dict[str, Any]:
@@ -47,6 +58,10 @@ def channel_url(channel: str, settings: dict[str, Any]) -> str:
         return Path(channel).as_uri()
     if mirrors := (settings.get("mirrored_channels") or {}).get(channel):
         return os.path.expandvars(str(mirrors[0])).rstrip("/")
+    # Mirrors' own instructions often say to list the channel's whole URL.
+    for url in map(str, [*(settings.get("channels") or ()), *(settings.get("default_channels") or ())]):
+        if "://" in url and url.rstrip("/").endswith(f"/{channel}"):
+            return os.path.expandvars(url).rstrip("/")
     server = (settings.get("custom_channels") or {}).get(channel) or settings.get("channel_alias")
     return f"{os.path.expandvars(server or 'https://conda.anaconda.org').rstrip('/')}/{channel}"
 
@@ -58,7 +73,11 @@ def pip_settings() -> dict[str, str]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     for path in [] if chosen == os.devnull else _existing(*PIP_FILES, f"{sys.prefix}/pip.conf", chosen):
         parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(read_text(path, "pip's configuration"), str(path))
+        try:
+            parser.read_string(read_text(path, "pip's configuration"), str(path))
+        except configparser.Error as error:
+            message = redact(f"pip's configuration {path} cannot be read: {error}")
+            raise ConfigurationError(message, "Mend it; `pip config list` reads the same file.") from None
         for section in filter(parser.has_section, ("global", "install")):
             values |= {key.replace("_", "-"): value for key, value in parser.items(section)}
     variables = ((name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_") and value)
@@ -69,7 +88,7 @@ def pip_options() -> list[str]:
     """The configuration as lines of a requirements file."""
     settings = pip_settings()
     options = [
-        shlex.join([f"--{key}", value])
+        shlex.join([f"--{key}", value if "://" in value or key != "find-links" else os.path.abspath(value)])
         for key in PIP_LIST_KEYS
         for value in settings.get(key, "").split()
         if key != "find-links" or "://" in value or os.path.exists(value)

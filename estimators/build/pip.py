@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import json
-import os
+import re
 import shlex
-import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlparse
 
 from estimators.build import mirrors
+from estimators.build.includes import download
 from estimators.build.lock import PipPackage
-from estimators.build.sources import folder_digest
+from estimators.build.pylock import read_pylock
+from estimators.build.sources import folder_digest, git_variables
 from estimators.build.steps import ToolError, run_tool, step, tool_environment
-from estimators.config.packages import is_direct
-from estimators.store.credentials import redact, restore
-from estimators.store.records import file_digest
+from estimators.config.packages import is_direct, pip_package
+from estimators.config.requirements import INCLUDES, local_path, location_of
+from estimators.errors import BuildError
+from estimators.store.credentials import expand, redact, restore
 from estimators.store.settings import Settings
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 UV_PLATFORMS = {
     "linux-64": "x86_64-manylinux_2_28",
@@ -35,9 +31,23 @@ UV_PLATFORMS = {
 }
 # uv takes these on its command line, and not in a requirements file.
 COMMAND_LINE_OPTIONS = {"--pre": "--prerelease=allow", "--trusted-host": "--allow-insecure-host"}
-# Implied here: a lock always holds hashes, and an old Python always prefers wheels.
-IMPLIED_OPTIONS = ("--require-hashes", "--prefer-binary")
+# The solver gives these their effect.
+HANDLED_OPTIONS = ("--require-hashes", "--prefer-binary", *INCLUDES)
+# With any of these, the packages of a catalogue entry may be out of reach.
+NARROWING_OPTIONS = ("--index-url", "--no-index", "--only-binary", "--no-binary")
+# The second form is for a package that is already in uv's cache.
+DIRECT_CHANGE = re.compile(r" \+ ([\w.-]+)(?: @ (.+)|==\S+ \(from (.+)\))")
+# Old projects' setup.py files use parts of setuptools that its later releases lack.
+NEEDS_OLD_SETUPTOOLS = re.compile(r"No module named '(pkg_resources|distutils\.\w+|setuptools\.\w+)")
+OLD_SETUPTOOLS = "setuptools<72"
 HINT = "Check the names and pins of the pip packages, and that each has a release for this Python."
+
+
+def effective_options(options: Sequence[str]) -> list[list[str]]:
+    """The machine's pip configuration and then the user's options, as words. The last index wins, as in pip."""
+    lines = [shlex.split(line) for line in (*mirrors.pip_options(), *options) if not line.startswith(HANDLED_OPTIONS)]
+    indexes = [words for words in lines if words[0] == "--index-url"]
+    return [*indexes[-1:], *(words for words in lines if words[0] != "--index-url")]
 
 
 class Pip:
@@ -46,88 +56,137 @@ class Pip:
     def __init__(
         self, settings: Settings, prefix: Path, platform: str, options: Sequence[str] = (), logins: Sequence[str] = ()
     ) -> None:
-        self._cache = Path(settings.cache, "uv")
+        self._settings = settings
         self._prefix = prefix
         self._platform = platform
         self._logins = [*options, *logins]
-        own_index = any(option.startswith("--index-url") for option in options)
-        configured = [line for line in mirrors.pip_options() if not (own_index and line.startswith("--index-url"))]
-        self._options = [shlex.split(line) for line in (*configured, *options) if line not in IMPLIED_OPTIONS]
+        self._options = effective_options(options)
+        self.is_narrowed = any(option.startswith(NARROWING_OPTIONS) for option in options)
 
     def resolve(
         self,
         requirements: Sequence[str],
         constraints: Sequence[str] = (),
         flags: Sequence[str] = (),
-        quiet: bool = False,
+        provided: Mapping[str, str | None] = {},
     ) -> list[PipPackage]:
-        """What pip would add or replace to meet the requirements. What conda installed is preferred."""
-        with self._files(requirements, constraints) as files:
-            dry_run = ["install", "--dry-run", "--output-format=json", *files, *flags]
-            changes = json.loads(self._uv("Resolving pip packages", dry_run, quiet=quiet))["changes"]
-        pins = [
-            f"{item['name']}=={item['version']}"
-            for item in changes
-            if item["action"] == "installed" and item.get("version")
-        ]
-        direct = [line for line in requirements if is_direct(line)]
-        if not pins and not direct:
-            return []
-        with self._files([*pins, *direct]) as files:
-            # Only `compile` reports files and hashes, and only `install` sees what conda provides.
-            command = ["compile", "--no-deps", "--format=pylock.toml", files[1]]
-            document = tomllib.loads(self._uv("Listing pip files", command, quiet=True))
-            found = [_locked(package) for package in document.get("packages", [])]
-        versions = {item["name"]: item.get("version") for item in changes if item["action"] == "installed"}
-        return [package._replace(version=package.version or versions.get(package.name) or "0") for package in found]
+        """What pip would add or replace to meet the requirements. What conda installed is preferred.
 
-    def install(self, packages: Sequence[PipPackage], wheels: Sequence[Path] = ()) -> None:
+        `provided` packages count as present, at the version given or else at any.
+        """
+        messages: list[str] = []
+        with self.requirements_file(requirements, for_uv=True) as file:
+            stand_ins = [_stand_in(name, version, file.parent) for name, version in provided.items() if version]
+            limits = [self._for_file(line) for line in constraints] + stand_ins
+            excluded = [name for name, version in provided.items() if not version]
+            command = ["install", "--dry-run", "--output-format=json", "--requirements", str(file), *flags]
+            for option, lines in {"constraints": limits, "excludes": excluded}.items():
+                if lines:
+                    command += [f"--{option}", _write(file.with_name(f"{option}.txt"), lines).as_uri()]
+            changes = json.loads(self._uv("Resolving pip packages", command, quiet=True, messages=messages))["changes"]
+        versions = {item["name"]: item.get("version") for item in changes if item["action"] == "installed"}
+        # Only uv's messages say which packages, dependencies among them, came from a path or a URL.
+        sources = {match[1]: match[2] or match[3] for match in map(DIRECT_CHANGE.fullmatch, messages) if match}
+        names = [name for name in versions if name not in provided]
+        pins = [f"{name} @ {sources[name]}" if name in sources else f"{name}=={versions[name]}" for name in names]
+        if not pins:
+            return []
+        with self.requirements_file(pins, for_uv=True) as file:
+            # Only `compile` reports files and hashes, and only `install` sees what conda provides.
+            command = ["compile", "--no-deps", "--format=pylock.toml", str(file)]
+            listing = self._uv("Listing pip files", command, quiet=True)
+        hashes = {each.name: each.hashes for each in map(pip_package, (*constraints, *requirements)) if each.hashes}
+        # A URL goes into the lock as it was written, since a variable in it may hold a token.
+        written = {redact(expand(url)): redact(url) for url in map(location_of, filter(is_direct, requirements))}
+        return [
+            each._replace(
+                version=each.version or versions[each.name] or "0", source=written.get(source, source) or None
+            )
+            for each in read_pylock(listing, hashes)
+            for source in [each.source or ""]
+        ]
+
+    def install(
+        self, packages: Sequence[PipPackage], wheels: Sequence[Path] = (), public: Collection[str] = ()
+    ) -> None:
+        """`public` packages come from the machine's own indexes if the user's options leave no other way."""
+        if not packages and not wheels:
+            return
+        with step(f"Installing {len(packages) + len(wheels)} pip packages"):
+            if self.is_narrowed and (common := [package for package in packages if package.name in public]):
+                try:
+                    self._install(common, quiet=True)
+                except ToolError:
+                    Pip(self._settings, self._prefix, self._platform)._install(common)
+                packages = [package for package in packages if package not in common]
+            self._install(packages, wheels)
+
+    def require_access(self, name: str) -> None:
+        """uv reports a package as missing when an index refuses the login, so the indexes are asked directly."""
+        for option, *values in self._options:
+            if option.endswith("index-url") and values[0].startswith("http") and "@" in values[0]:
+                try:
+                    download(f"{expand(values[0]).rstrip('/')}/{name}/", 1)
+                except OSError as error:
+                    if getattr(error, "code", None) == 401:
+                        message = f"The index {redact(values[0])} refused the request for {name}: {error}"
+                        raise BuildError(message, "Check the user and the password in its URL.") from None
+
+    @contextmanager
+    def requirements_file(self, lines: Sequence[str], for_uv: bool = False) -> Iterator[Path]:
+        """A private file, because a URL in it may hold a password."""
+        kept = [words for words in self._options if not (for_uv and words[0] in COMMAND_LINE_OPTIONS)]
+        options = [" ".join([name, *(_as_url(expand(value)) for value in values)]) for name, *values in kept]
+        with tempfile.TemporaryDirectory(prefix="estimators-") as folder:
+            yield _write(Path(folder, "requirements.txt"), [*options, *map(self._for_file, lines)])
+
+    def _install(self, packages: Sequence[PipPackage], wheels: Sequence[Path] = (), quiet: bool = False) -> None:
         lines = [*(package.requirement for package in packages), *(wheel.as_uri() for wheel in wheels)]
-        refresh = [f"--refresh-package={package.name}" for package in packages if package.is_folder]
         if not lines:
             return
-        with step(f"Installing {len(lines)} pip packages"), self._files(lines, constrained=False) as files:
-            command = ["install", "--no-deps", *files, *refresh]
+        folders = [_unchanged(package) for package in packages if package.is_folder]
+        with self.requirements_file(lines, for_uv=True) as file:
+            command = ["install", "--no-deps", "--requirements", str(file)]
+            command += [f"--reinstall-package={name}" for name in folders]
             try:
                 # Online, uv would ask the index again about files that it already has.
                 self._uv("Installing pip packages", [*command, "--offline"], quiet=True)
             except ToolError:
-                self._uv("Installing pip packages", command)
+                self._uv("Installing pip packages", command, quiet)
 
-    @contextmanager
-    def requirements_file(
-        self, lines: Sequence[str], constrained: bool = False, for_uv: bool = False
-    ) -> Iterator[Path]:
-        """A private file, because a URL in it may hold a password."""
-        left_out = [*(COMMAND_LINE_OPTIONS if for_uv else []), *([] if constrained else ["--constraint"])]
-        options = [" ".join([name, *map(_as_url, values)]) for name, *values in self._options if name not in left_out]
-        with tempfile.TemporaryDirectory(prefix="estimators-") as folder:
-            path = Path(folder, "requirements.txt")
-            path.write_text(restore("\n".join([*options, *lines]), self._logins) + "\n", encoding="utf-8")
-            yield path
+    def _for_file(self, line: str) -> str:
+        if line.startswith("/"):
+            return _as_url(location_of(line)) + line.removeprefix(location_of(line))
+        if "git+" in line:
+            return redact(expand(line))  # git gets its login by variable.
+        return restore(expand(line), map(expand, self._logins))
 
-    @contextmanager
-    def _files(
-        self, requirements: Sequence[str], constraints: Sequence[str] = (), constrained: bool = True
-    ) -> Iterator[list[str]]:
-        with self.requirements_file(requirements, constrained, for_uv=True) as path:
-            limits = path.with_name("constraints.txt")
-            limits.write_text("\n".join(constraints) + "\n", encoding="utf-8")
-            yield ["--requirements", str(path), *(["--constraints", str(limits)] if constraints else [])]
-
-    def _uv(self, what: str, arguments: Sequence[str], quiet: bool = False) -> str:
+    def _uv(self, what: str, arguments: Sequence[str], quiet: bool = False, messages: list[str] | None = None) -> str:
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "pip", *arguments, "--python", str(self._prefix / "bin/python")]
-        command += ["--python-platform", UV_PLATFORMS[self._platform], "--cache-dir", str(self._cache)]
+        command += ["--python-platform", UV_PLATFORMS[self._platform], "--cache-dir", f"{self._settings.cache}/uv"]
         command += ["--index-strategy=unsafe-best-match", "--system-certs", "--color=never", "--no-progress"]
         for name, *values in self._options:
             if name in COMMAND_LINE_OPTIONS:
                 command += [COMMAND_LINE_OPTIONS[name], *values]
-        environment = tool_environment(self._prefix) | mirrors.network_variables()
-        environment.setdefault("MACOSX_DEPLOYMENT_TARGET", "14.0")
+        environment = tool_environment(self._prefix) | mirrors.network_variables() | git_variables(self._logins)
+        environment = {"MACOSX_DEPLOYMENT_TARGET": "14.0", **environment, "UV_NO_WRAP": "1"}
         # Away from the user's folder, whose pyproject.toml would configure uv.
-        return run_tool(what, command, environment=environment, folder="/", hint=HINT, quiet=quiet, capture=True)
+        options: dict[str, Any] = {"environment": environment, "folder": "/", "hint": HINT, "messages": messages}
+        try:
+            return run_tool(what, command, quiet=quiet, capture=True, **options)
+        except ToolError as error:
+            if not NEEDS_OLD_SETUPTOOLS.search(error.output):
+                raise
+        with tempfile.TemporaryDirectory(prefix="estimators-") as folder:
+            command += ["--build-constraints", _write(Path(folder, "limits.txt"), [OLD_SETUPTOOLS]).as_uri()]
+            return run_tool(what, command, quiet=quiet, capture=True, **options)
+
+
+def _write(path: Path, lines: Sequence[str]) -> Path:
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
 
 
 def _as_url(value: str) -> str:
@@ -135,32 +194,20 @@ def _as_url(value: str) -> str:
     return Path(value).as_uri() if value.startswith("/") else value
 
 
-def _locked(package: Mapping[str, Any]) -> PipPackage:
-    """One package of a pylock.toml, less the index's URLs."""
-    name, version = package["name"], package.get("version", "")
-    if vcs := package.get("vcs"):
-        inner = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
-        return PipPackage(name, version, source=redact(f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{inner}"))
-    if folder := package.get("directory"):
-        path = _local_path(folder)
-        return PipPackage(name, version, {".": folder_digest(path)}, path.as_uri())
-    if archive := package.get("archive"):
-        inner = f"#subdirectory={archive['subdirectory']}" if "subdirectory" in archive else ""
-        source = redact(archive["url"]) if "url" in archive else _local_path(archive).as_uri()
-        return PipPackage(name, version, _hashes([archive]), source + inner)
-    return PipPackage(name, version, _hashes(package.get("wheels") or [package["sdist"]]))
+def _unchanged(package: PipPackage) -> str:
+    """The name of a package that is installed from a folder, which has no hash for uv to check."""
+    folder = local_path(package.source or "")
+    if folder is None or folder_digest(folder) != package.files["."]:
+        raise BuildError(f"{folder} has changed since {package.name} was locked.", "Submit the job again.")
+    return package.name
 
 
-def _local_path(item: Mapping[str, Any]) -> Path:
-    if "path" not in item:
-        return Path(unquote(urlparse(item["url"]).path))
-    return Path(os.path.abspath(os.path.join("/", item["path"])))
+def _stand_in(name: str, version: str, folder: Path) -> str:
+    """A constraint that makes uv take an empty wheel for a package."""
+    import zipfile
 
-
-def _hashes(files: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    hashes = {}
-    for file in files:
-        local = "path" in file or file["url"].startswith("file:")
-        path = _local_path(file)
-        hashes[file.get("name", path.name)] = file_digest(path) if local else file.get("hashes", {}).get("sha256", "")
-    return hashes
+    stem = f"{name.replace('-', '_')}-{version}"
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    return f"{name} @ {path.as_uri()}"

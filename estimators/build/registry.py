@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from estimators.build.engine import Image, docker, require_image
+from estimators.build.engine import Image, endpoint, require_image
 from estimators.build.steps import run_tool, step
 from estimators.errors import BuildError
 from estimators.job import Login
@@ -26,6 +26,11 @@ def registry_of(image: str) -> str | None:
     """The host in an image's name; None stands for Docker Hub."""
     first, slash, _ = image.partition("/")
     return first if slash and ("." in first or ":" in first or first == "localhost") else None
+
+
+def is_login_for(login: Login, image: str) -> bool:
+    """A password goes to its own registry alone. With no address, that is Docker Hub."""
+    return registry_of(f"{login.address}/" if login.address else "") == registry_of(image)
 
 
 def may_pull(image: str, settings: Settings) -> bool:
@@ -60,7 +65,7 @@ def logged_in(image: str, login: Login | None) -> Iterator[dict[str, str] | None
         return
     token = base64.b64encode(f"{login.username}:{login.password}".encode()).decode()
     # The private configuration has no contexts, so the current one's engine is named outright.
-    host = docker("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+    host = endpoint()
     with tempfile.TemporaryDirectory(
         prefix="estimators-", dir="/dev/shm" if os.path.isdir("/dev/shm") else None
     ) as folder:

@@ -6,14 +6,16 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
-from estimators.store.credentials import redact
+from estimators.config.packages import is_direct
+from estimators.config.requirements import local_path, location_of
+from estimators.store.credentials import authorization, expand, redact
 from estimators.store.records import digest, file_digest
 
-BY_PRODUCTS = re.compile(r"\..*|__pycache__|build|dist|outputs|.*\.egg-info")
+BY_PRODUCTS = re.compile(r"\..*|__pycache__|.*\.egg-info")
+TOP_BY_PRODUCTS = ("build", "dist", "outputs")
 GIT_URL = re.compile(r"git\+(\w+://[^/\s]*[^@#\s]+)(?:@([^#\s]+))?")
 GIT_SECONDS = 15
 
@@ -22,46 +24,66 @@ def folder_digest(folder: Path) -> str:
     """Names and contents, without what building the folder leaves in it."""
     files = {}
     for parent, folders, names in os.walk(folder):
-        folders[:] = [n for n in folders if not BY_PRODUCTS.fullmatch(n) and not Path(parent, n, "pyvenv.cfg").exists()]
+        folders[:] = [name for name in folders if not _is_by_product(Path(parent, name), folder)]
         for path in (Path(parent, name) for name in names):
             if path.is_file():
                 files[str(path.relative_to(folder))] = file_digest(path)
     return digest(files)
 
 
+def by_products(project: Path, also: Path) -> Callable[[str, list[str]], list[str]]:
+    """What `shutil.copytree` should leave out of a project: all that its digest does, hidden files, and `also`."""
+
+    def ignore(parent: str, names: list[str]) -> list[str]:
+        paths = (Path(parent, name) for name in names)
+        return [
+            p.name for p in paths if p == also or p.name.startswith(".") or (p.is_dir() and _is_by_product(p, project))
+        ]
+
+    return ignore
+
+
+def _is_by_product(path: Path, project: Path) -> bool:
+    at_top = path.parent == project and path.name in TOP_BY_PRODUCTS
+    return bool(at_top or BY_PRODUCTS.fullmatch(path.name) or (path / "pyvenv.cfg").exists())
+
+
+def wheel_folders(options: Sequence[str]) -> list[Path]:
+    """The local places that --find-links names."""
+    links = (local_path(words[1]) for words in map(shlex.split, options) if words[0] == "--find-links")
+    return [path for path in links if path]
+
+
 def local_fingerprints(requirements: Sequence[str], options: Sequence[str]) -> dict[str, str]:
-    paths = [words[1] for words in map(shlex.split, options) if words[0] in ("--find-links", "--constraint")]
-    for line in requirements:
-        if url := re.search(r"(?<!\+)file://[^\s#]+", line):
-            paths.append(url[0])
-        elif line.startswith("/"):
-            paths.append(re.sub(r"(\[[^\]]*\])?(\s*;.*| --hash.*)?$", "", line, count=1))
-    fingerprints: dict[str, str] = {}
-    while paths:
-        text = paths.pop()
-        path = Path(unquote(text.removeprefix("file://")) if text.startswith("file://") else text)
-        if str(path) in fingerprints or not path.is_absolute() or not path.exists():
-            continue
-        fingerprints[str(path)] = folder_digest(path) if path.is_dir() else file_digest(path)
-        if path.suffix in (".txt", ".in"):
-            included = re.findall(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[=\s]*(\S+)", path.read_text("latin-1"))
-            paths += [os.path.normpath(path.parent / name) for name in included]
-    return fingerprints
+    named = (local_path(location_of(expand(line))) for line in requirements if is_direct(line))
+    paths = [path for path in (*named, *wheel_folders(options)) if path and path.exists()]
+    return {str(path): folder_digest(path) if path.is_dir() else file_digest(path) for path in paths}
+
+
+def git_variables(requirements: Sequence[str]) -> dict[str, str]:
+    """Variables that log git in. A login in a URL would be on the command lines of git and its helpers."""
+    urls = (match[1] for line in requirements if "git+" in line and (match := GIT_URL.search(expand(line))))
+    headers = {redact(url): header for url in urls if (header := authorization(url))}
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(first + len(headers))}
+    for index, (url, header) in enumerate(headers.items(), start=first):
+        variables[f"GIT_CONFIG_KEY_{index}"] = f"http.{url}.extraHeader"
+        variables[f"GIT_CONFIG_VALUE_{index}"] = f"Authorization: {header}"
+    return variables
 
 
 def git_heads(requirements: Sequence[str]) -> dict[str, str] | None:
     """Where each named branch or tag points now; None if a repository cannot be reached."""
     heads = {}
-    for match in filter(None, map(GIT_URL.search, requirements)):
-        url, reference = match[1], match[2] or "HEAD"
-        if re.fullmatch(r"[0-9a-f]{7,40}", reference):
+    for line in requirements:
+        match = GIT_URL.search(redact(expand(line)))
+        if match is None or re.fullmatch(r"[0-9a-f]{40}", match[2] or ""):
             continue
-        # The URL may hold a password, so it stays off the command line.
-        remote = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "remote.wanted.url", "GIT_CONFIG_VALUE_0": url}
         try:
-            heads[redact(match[0])] = subprocess.check_output(
-                ["git", "ls-remote", "--", "wanted", reference],
-                env=os.environ | remote | {"GIT_TERMINAL_PROMPT": "0"},
+            heads[match[0]] = subprocess.check_output(
+                ["git", "ls-remote", "--", match[1], match[2] or "HEAD"],
+                env=os.environ | git_variables([line]),
+                stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=GIT_SECONDS,
                 text=True,

@@ -6,10 +6,10 @@ import os
 import subprocess
 import tempfile
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from estimators.errors import BuildError
 from estimators.store.credentials import redact
@@ -19,8 +19,10 @@ HEARTBEAT_SECONDS = 20
 
 
 class ToolError(BuildError):
+    """The message quotes the end of `output`."""
+
     def __init__(self, what: str, output: str, hint: str | None) -> None:
-        super().__init__(f"{what} failed:\n{output}", hint)
+        super().__init__("\n".join([f"{what} failed:", *output.split("\n")[-QUOTED_LINES:]]), hint)
         self.output = output
 
 
@@ -58,18 +60,20 @@ def run_tool(
     hint: str | None = None,
     quiet: bool = False,
     capture: bool = False,
+    messages: list[str] | None = None,
+    stdin: IO[bytes] | None = None,
 ) -> str:
-    """Pass the tool's messages to the log as they come. With `capture`, return its standard output."""
-    last_lines: deque[str] = deque(maxlen=QUOTED_LINES)
-    with tempfile.TemporaryFile("w+") as captured:
+    """Pass what the tool says to the log as it comes, and to `messages`. With `capture`, return its output."""
+    messages = [] if messages is None else messages
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as captured:
         reader, writer = os.pipe()
-        with open(reader, errors="replace") as messages:
+        with open(reader, encoding="utf-8", errors="replace") as stream:
             try:
                 tool = subprocess.Popen(
                     command,
                     env=environment,
                     cwd=folder,
-                    stdin=subprocess.DEVNULL,
+                    stdin=stdin or subprocess.DEVNULL,
                     stdout=captured if capture else writer,
                     stderr=writer,
                 )
@@ -77,12 +81,12 @@ def run_tool(
                 raise ToolError(what, f"cannot run {command[0]}: {error.strerror}", hint) from None
             finally:
                 os.close(writer)
-            for line in messages:
-                last_lines.append(redact(line.rstrip()))
+            for line in stream:
+                messages.append(redact(line.rstrip()))
                 if not quiet:
                     say("  " + line.rstrip())
         if tool.wait() != 0:
-            raise ToolError(what, "\n".join(last_lines) or f"exit status {tool.returncode}", hint)
+            raise ToolError(what, "\n".join(messages) or f"exit status {tool.returncode}", hint)
         captured.seek(0)
         return captured.read()
 

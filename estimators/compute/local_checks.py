@@ -7,22 +7,27 @@ import shutil
 import sys
 
 from estimators.build import base_image, engine, registry
+from estimators.build.includes import standard_modules
+from estimators.build.prefix import require_usable_cache
 from estimators.compute import gpus
 from estimators.config.catalogue import load_entry
 from estimators.config.docker import DEFAULT_SHM_SIZE
 from estimators.errors import BuildError, ConfigurationError, UnsupportedError
-from estimators.job import Container, Job
+from estimators.job import Container, Job, Packages
+from estimators.store.credentials import expand
 from estimators.store.settings import Settings
 from estimators.store.system import usable_cores
 
 
 def check_job(job: Job, settings: Settings) -> tuple[Job, list[str]]:
     warnings = _check_gpus(job)
+    if job.packages:
+        warnings += _check_packages(job.packages, settings)
     if job.cores and job.cores > usable_cores():
         warnings.append(f"resources.cores is {job.cores}, and this machine has {usable_cores()}: the job gets those.")
     if job.container:
         try:
-            _check_engine(job.container, settings)
+            _check_engine(job, job.container, settings)
         except BuildError as error:
             warnings.append(fall_back(job, error, settings))
             job = job._replace(container=None)
@@ -47,14 +52,26 @@ def fall_back(job: Job, error: BuildError, settings: Settings) -> str:
     return f"Running on the host, without Docker{effect}. {error.message} {error.hint or ''}".rstrip()
 
 
-def _check_engine(container: Container, settings: Settings) -> None:
-    name = base_image.image_name(container, settings)
-    found = engine.find_image(name)
+def _check_packages(packages: Packages, settings: Settings) -> list[str]:
+    require_usable_cache(settings)
+    for text in (*packages.conda, *packages.pip, *packages.pip_options, *packages.channels):
+        expand(text)
+    names = standard_modules(packages)
+    return [f"Left out of the pip packages, as Python itself has them: {', '.join(names)}."] if names else []
+
+
+def _check_engine(job: Job, container: Container, settings: Settings) -> None:
     if engine.is_remote():
-        raise BuildError("DOCKER_HOST names another machine, which cannot mount the run.", "Use a local engine.")
-    if sys.platform != "linux":
-        raise BuildError("An environment is mounted only on Linux.", "Pass use_docker=False to silence this.")
-    if found or container.dockerfile:
+        hint = "Use a local engine, by unsetting DOCKER_HOST or changing the context."
+        raise BuildError("The Docker engine is on another machine, which cannot mount the run.", hint)
+    if sys.platform != "linux" and job.packages:
+        raise BuildError(
+            "An environment is mounted only on Linux.",
+            "For a container, build the Dockerfile from `estimators env export`, and give the image as "
+            "custom_docker_image with user_managed=True. For the host, pass use_docker=False.",
+        )
+    name = base_image.image_name(container, settings)
+    if engine.find_image(name) or container.dockerfile:
         return
     if container.image:
         registry.require_may_pull(name, settings)

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import socket
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 from estimators.build import base_image, engine
 from estimators.build.lock import Lock
-from estimators.build.locking import is_entry_alone, lock_for, shipped_lock
+from estimators.build.locking import known_lock, lock_for
 from estimators.build.prefix import ensure_prefix, prefix_path
+from estimators.build.script_report import report
 from estimators.build.steps import run_tool, say, tool_environment
 from estimators.compute.local_checks import fall_back
 from estimators.compute.target import Prepared
-from estimators.config.catalogue import load_entry
+from estimators.config.catalogue import version_order
 from estimators.config.packages import conda_package
 from estimators.errors import BuildError
 from estimators.job import Job
 from estimators.launch.mpi import MpiBuild
 from estimators.launch.ranks import ports_needed
 from estimators.runtime.records import RunFolder
+from estimators.store.records import read_record
 from estimators.store.settings import Settings
 from estimators.store.system import host_platform, usable_cores
 
 LOCK_FILE = "lock.json"
+OLD_JOBLIB = re.compile(rb"(?m)^(from|import) sklearn\.externals(\.| import .*)joblib")
 # The launcher beside the interpreter belongs to its environment; PATH is the last resort.
 FIND_MPIRUN = """
 import os, shutil, subprocess, sys
@@ -51,6 +56,7 @@ def prepare(job: Job, folder: RunFolder, settings: Settings) -> Prepared:
         lock.save(kept)
         prefix = ensure_prefix(lock, settings, job.packages)
         prepared = _in_prefix(prepared, str(prefix.path), lock)._replace(variables=prefix.variables)
+        prepared = prepared._replace(warnings=[*prepared.warnings, *_joblib_warnings(job, lock, folder)])
         say(f"The environment is ready: {prefix.path}")
     if job.launcher == "mpi" and prepared.mpi is None:
         hint = "Install Open MPI or MPICH beside that Python, or let estimators manage the environment."
@@ -66,7 +72,7 @@ def preview(job: Job, settings: Settings) -> Prepared:
     if job.container:
         name = base_image.image_name(job.container, settings)
         prepared = prepared._replace(image=name, image_id=name, image_path="<the image's PATH>")
-    if lock := known_lock(job):
+    if job.packages and (lock := known_lock(job.packages, host_platform(), settings)):
         return _in_prefix(prepared, str(prefix_path(lock, settings)), lock)
     if job.packages:
         prefix = os.path.join(settings.cache, "envs", "<after the solve>")
@@ -79,15 +85,6 @@ def preview(job: Job, settings: Settings) -> Prepared:
         mpirun = f"{prepared.prefix}/bin/mpirun" if prepared.prefix else "<that Python's mpirun>"
         prepared = prepared._replace(mpi=MpiBuild(mpirun, major))
     return prepared
-
-
-def known_lock(job: Job) -> Lock | None:
-    """The shipped lock, if the job needs no solve."""
-    packages = job.packages
-    if not packages or not packages.entry or not is_entry_alone(packages, entry := load_entry(packages.entry)):
-        return None
-    lock = shipped_lock(entry, host_platform(), packages.gpu)
-    return lock.without("horovod") if lock and packages.skip_horovod else lock
 
 
 def _cores(job: Job) -> int:
@@ -106,23 +103,34 @@ def _python(prepared: Prepared, folder: RunFolder, what: str, arguments: list[st
     """Ask the job's own Python something, where the job will run."""
     command = [prepared.python, *arguments]
     if prepared.image_id:
-        volumes = [f"--volume={path}:{path}:ro" for path in (folder.path, prepared.prefix) if path]
+        volumes = [engine.mount_option(path, path, "readonly") for path in (folder.path, prepared.prefix) if path]
         options = ["--rm", "--pull=never", "--network=none", "--entrypoint=", f"--workdir={folder.work}", *volumes]
+        options += ["--env=LANG=C.UTF-8", f"--user={0 if prepared.rootless else os.getuid()}"]
         command = ["docker", "run", *options, prepared.image_id, *command]
     environment = tool_environment() if prepared.prefix else None
     return run_tool(what, command, environment=environment, folder=folder.work, hint=hint, capture=True)
 
 
 def _check_script(job: Job, prepared: Prepared, folder: RunFolder) -> list[str]:
-    script = job.roles[0].script
-    if not script or not {"syntax", "imports"} & set(job.checks):
+    """Lint was reported at submission, and so were the imports that could be judged then."""
+    script, checks = job.roles[0].script, [name for name in job.checks if name != "lint"]
+    if not script or not checks:
         return []
     checker = os.path.join(folder.runtime, "estimators", "check.py")
     hint = "Pass _disable_validation=True to skip the check."
-    problems = json.loads(_python(prepared, folder, "Checking the script", [checker, script], hint))
-    if problems["syntax"] and "syntax" in job.checks:
-        raise BuildError(" ".join(problems["syntax"]), "Mend the line, or choose a version with a newer Python.")
-    return [f"{text} Add it to pip_packages." for text in problems["imports"]] if "imports" in job.checks else []
+    found = json.loads(_python(prepared, folder, "Checking the script", ["-B", checker, script], hint))
+    heard = {text.partition(", which ")[0] for text in read_record(folder.file("run.json"))["warnings"]}
+    return [text for text in report(found, checks) if text.partition(", which ")[0] not in heard]
+
+
+def _joblib_warnings(job: Job, lock: Lock, folder: RunFolder) -> list[str]:
+    """The commonest way in which an unpinned package breaks an old script."""
+    script, version = job.roles[0].script, lock.versions().get("scikit-learn", "0")
+    if script and version_order(version) >= [0, 23] and OLD_JOBLIB.search(Path(folder.work, script).read_bytes()):
+        return [
+            f"{script} imports sklearn.externals.joblib, which scikit-learn {version} lacks. Pin 'scikit-learn<0.23'."
+        ]
+    return []
 
 
 def _free_ports(count: int) -> list[str]:

@@ -6,12 +6,18 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from estimators.errors import ConfigurationError, UnsupportedError, nearest_hint
 from estimators.job import Packages
 from estimators.store import kinds
 from estimators.store.text_files import find_path
+
+if TYPE_CHECKING:
+    from estimators.build.lock import Lock
+    from estimators.store.settings import Settings
 
 
 def locate_source(source_directory: object, base: Path) -> Path:
@@ -43,23 +49,41 @@ def locate_script(script: str | None, source: Path, parameter: str) -> str:
 
 
 def check_syntax(source: Path, script: str, packages: Packages | None, checks: Sequence[str]) -> list[str]:
-    """What this Python can tell at once about the job's. That one checks again when it is built."""
+    """All that can be told before submission. The job's own Python checks again before the script starts."""
     import ast
-    import warnings
 
-    pins = (re.match(r"python[\s=]+(3)\.(\d+)", text) for text in (packages.conda if packages else ()))
-    version = next(((3, int(pin[2])) for pin in pins if pin), sys.version_info[:2])
-    text = (source / script).read_bytes()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            compile(ast.parse(text, script, feature_version=min(version, sys.version_info[:2])), script, "exec")
-        except (SyntaxError, ValueError) as error:
-            if version > sys.version_info[:2]:
-                return []
-            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
-            message = f"{script}, line {line} is not valid Python {version[0]}.{version[1]}: {cause}."
-            if "syntax" in checks:
-                raise ConfigurationError(message, "Mend the line, or choose a version with a newer Python.") from None
-            return [message]
-    return [f"{script}, line {each.lineno}: {each.message}" for each in caught] if "lint" in checks else []
+    from estimators.build.locking import known_lock
+    from estimators.build.script_report import may_provide, report
+    from estimators.runtime.check import check
+    from estimators.store.settings import load_settings
+    from estimators.store.system import host_platform
+
+    settings = load_settings()
+    lock = packages and known_lock(packages, host_platform(), settings)
+    if lock and (found := _ask_built_python(source, script, lock, settings)):
+        return report(found, checks)
+    specs = [f"python={lock.python_version}"] if lock else packages.conda if packages else ()
+    pins = (re.match(r"python[\s=]+3\.(\d+)", text) for text in specs)
+    minor = next((int(pin[1]) for pin in pins if pin), sys.version_info.minor)
+    parse = partial(ast.parse, feature_version=(3, min(minor, sys.version_info.minor)))
+    found = check(str(source), script, parse, lambda module: not lock or may_provide(lock, module))
+    if minor > sys.version_info.minor:
+        found["syntax"] = []  # It may be syntax that only the job's Python knows.
+    return report({**found, "python": f"3.{minor}"}, checks, certain=False)
+
+
+def _ask_built_python(source: Path, script: str, lock: Lock, settings: Settings) -> dict[str, Any] | None:
+    import json
+
+    from estimators.build.prefix import COMPLETE, prefix_path
+    from estimators.build.steps import run_tool, tool_environment
+    from estimators.store.shipped import PACKAGE
+
+    prefix = prefix_path(lock, settings)
+    if not (prefix / COMPLETE).exists():
+        return None
+    command: list[str | Path] = [prefix / "bin/python", "-B", PACKAGE / "runtime/check.py", script]
+    environment = tool_environment() | {"LC_ALL": "C.UTF-8"}
+    return dict(
+        json.loads(run_tool("Checking the script", command, environment=environment, folder=source, capture=True))
+    )
