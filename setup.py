@@ -18,7 +18,7 @@ setup(
     python_requires=">=3.10",
     packages=[*find_packages(include=["estimators", "estimators.*"]), *SHIPPED],
     package_dir=SHIPPED,
-    package_data={"estimators": ["py.typed", "*.pyi"]} | {name: ["*", "*/*"] for name in SHIPPED},
+    package_data={"estimators": ["py.typed", "*.pyi", "runtime/*.sh"]} | {name: ["*", "*/*"] for name in SHIPPED},
     include_package_data=False,
     install_requires=[
         "filelock>=3.12",

@@ -1,6 +1,7 @@
 """Real faults. After each the status is true and says why, the metrics are whole, and nothing is left."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -150,10 +151,12 @@ def test_the_supervisor_is_killed_while_queued(source):
     until(lambda: "Queued" in logs(run))
     kill(supervisor(run))
     blocker.cancel()
-    finish(run)
+    with pytest.warns(EstimatorWarning, match="inherits the variables of the process that replaced it"):
+        finish(run)
     assert logs(run, rank=0) == "once\n"
 
 
+@pytest.mark.filterwarnings("ignore:The supervisor was replaced")
 def test_the_supervisor_is_killed_while_preparing(source, tmp_path):
     # The first build of this package hangs, and says which process it is.
     setup = f"""
@@ -310,3 +313,21 @@ def test_a_rank_that_exits_0_while_another_waits_is_reported(source):
     assert run.get_status() == "Running"
     with pytest.warns(EstimatorWarning, match="will wait for ever"):
         run.cancel()
+
+
+@WHERE
+def test_deleting_a_live_run_ends_its_job(docker, source, use_docker):
+    run = running(source, use_docker)
+    pid, job = supervisor(run), processes_of(run)
+    shutil.rmtree(run.path, ignore_errors=True)  # The supervisor may be writing its last record.
+    until(lambda: not is_alive(pid))
+    shutil.rmtree(run.path, ignore_errors=True)
+    assert (containers_of(run), [each for each in job if is_alive(each.pid)]) == ([], [])
+
+
+def test_a_copy_of_a_live_run_leaves_the_original_alone(docker, source, workspace, tmp_path):
+    run = running(source, True)
+    copy = Workspace(path=shutil.copytree(workspace.path, tmp_path / "backup")).get_run(run.id)
+    assert "copied or moved" in failure(copy)
+    let_go(run)
+    finish(run)

@@ -97,8 +97,18 @@ def test_an_image_goes_with_its_last_run(docker, source):
 def test_packages_go_only_on_request(own_cache):
     for name in ("conda", "uv"):
         (own_cache / name).unlink()
-    (own_cache / "conda").mkdir()
-    (own_cache / "conda/file").write_text("12345")
+    (own_cache / "conda/six-1.0-0/info").mkdir(parents=True)
+    (own_cache / "conda/six-1.0-0/info/index.json").write_text("12345")
+    (own_cache / "conda/six-1.0-0.lock").touch()
     assert gc("--yes") == []
     assert [(item["kind"], item["size"]) for item in gc("--yes", "--packages")] == [("packages", 5)]
-    assert not (own_cache / "conda").exists()
+    assert not (own_cache / "conda/six-1.0-0").exists()
+
+
+def test_it_frees_nothing_that_it_did_not_make(own_cache, workspace):
+    for name in ("conda", "uv"):
+        (own_cache / name).unlink()
+    theirs = [own_cache / name / "mine" for name in ("envs", "tools", "conda", "wheels", "uv")]
+    for folder in (*theirs, workspace.path / "runs/.keep", workspace.path / "objects/ab/mine"):
+        folder.mkdir(parents=True)
+    assert gc("--yes", "--packages") == []

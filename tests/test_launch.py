@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from estimators import Environment, Estimator, MpiConfiguration, RunFailedError, ScriptRunConfig
 from estimators.runtime.wrapper import expand
 from estimators.store.system import usable_cores
-from tests.support import containers_of, failure, finish, logs, plain, processes_of, two_ranks
+from tests.support import containers_of, failure, finish, logs, plain, processes_of, two_ranks, until
 
 REPORT_WORLD = """
     import os
@@ -193,3 +193,54 @@ def test_a_command_is_shell_text_with_the_environments_python(docker, source):
 
 def test_a_missing_package_gets_a_hint(source):
     assert "Add the package that provides left_pad" in failure(plain(source("import left_pad")).submit())
+
+
+def as_command(folder, line):
+    estimator = two_ranks(folder, entry_script=None)
+    estimator.run_config.command = line
+    return estimator
+
+
+@pytest.mark.parametrize("line", ["python train.py && echo after", "python3 -u -m train"])
+def test_a_command_ends_when_one_rank_raises(docker, source, line):
+    script = "from mpi4py import MPI\nassert MPI.COMM_WORLD.rank == 0, 'boom'\nMPI.COMM_WORLD.barrier()"
+    assert "AssertionError: boom" in failure(as_command(source(script), line).submit())
+
+
+def test_a_commands_script_has_time_to_checkpoint(docker, source):
+    script = """
+        import signal, sys, time
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(time.sleep(2) or print("saved")))
+        print("ready")
+        time.sleep(1000)
+    """
+    run = as_command(source(script), "python train.py && echo after").submit()
+    until(lambda: logs(run).count("] ready") == 2)
+    run.cancel()
+    assert logs(run, rank=1) == "ready\nsaved\n"
+
+
+def test_worlds_of_one_are_caught_when_the_script_finalizes_itself(source):
+    script = """
+        import os
+        for name in [name for name in os.environ if name.startswith(("OMPI_", "PMIX_"))]:
+            del os.environ[name]
+        os.environ.update(OMPI_MCA_ess_singleton_isolated="1")
+        from mpi4py import MPI
+        MPI.Finalize()
+    """
+    assert "MPI world of size 1" in failure(two_ranks(source(script), use_docker=False).submit())
+
+
+def test_a_rank_that_aborts_through_chainermns_hook_is_named(source):
+    script = """
+        import chainermn
+        from mpi4py import MPI
+        chainermn.global_except_hook.add_hook()
+        MPI.COMM_WORLD.barrier()
+        assert MPI.COMM_WORLD.rank == 0, "boom"
+        MPI.COMM_WORLD.barrier()
+    """
+    message = failure(two_ranks(source(script), use_docker=False).submit())
+    assert "rank 1" in message.splitlines()[0]
+    assert "AssertionError: boom" in message

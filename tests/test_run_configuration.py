@@ -200,6 +200,10 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n
         ("script: a.py\nscript: b.py\n", "line 2 is not valid YAML"),
         ("mpi:\n\tprocessCountPerNode: 2\n", "line 2 is not valid YAML"),
         ("script: a.py\n# café\n".encode("latin-1"), "line 2 is not UTF-8"),
+        ("sourceDirectory: nope\n", "line 1: sourceDirectory"),
+        ("docker: {shmSize: 2}\n", "shmSize cannot be 2"),
+        ("%YAML 1.3\n---\nscript: a.py\n", "not valid YAML"),
+        ("? {a: [1]}\n: 1\n", "not valid YAML"),
         ("- a list\n", "does not hold a mapping"),
         ("arguments: " + "[" * 5000, "too large or too deep"),
         ("arguments: &loop [*loop]", "too large or too deep"),
@@ -248,3 +252,22 @@ def test_a_flag_joined_to_its_value_is_kept_and_noticed(source):
     assert plan.job.roles[0].arguments == ["--title", "two words", "--x 3"]
     (warning,) = plan.warnings
     assert "'--x 3' looks like a flag joined to its value" in warning
+
+
+@pytest.mark.parametrize("number", ["1e3", "1_000", "1000.00"])
+def test_a_number_is_a_number_however_it_is_spelt(number):
+    loaded = RunConfiguration.load(written(f"maxRunDurationSeconds: {number}\nnodeCount: {number}"))
+    assert (loaded.max_run_duration_seconds, loaded.node_count) == (1000, 1000)
+
+
+def test_json_escapes_are_joined():
+    assert RunConfiguration.load(written(json.dumps({"arguments": ["🚀"]}))).arguments == ["🚀"]
+
+
+def test_a_separate_environment_leaves_the_users_conda_file_alone():
+    conda_file = written("name: mine\ndependencies: [numpy]\n", "environment.yml")
+    configuration = RunConfiguration()
+    configuration.environment.name = "saved"
+    configuration.save("job.yml", separate_environment_yaml=True)
+    assert conda_file.read_text() == "name: mine\ndependencies: [numpy]\n"
+    assert RunConfiguration.load("job.yml").environment.name == "saved"

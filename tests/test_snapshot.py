@@ -14,6 +14,7 @@ def names(folder):
     return sorted(Source(folder).files)
 
 
+@pytest.mark.filterwarnings("ignore:The job wrote files")
 def test_the_job_runs_the_source_as_it_was_submitted(source):
     folder = source("print(open('note.txt').read()); open('note.txt', 'w').write('by the job')", {"note.txt": "first"})
     first = plain(folder).submit()
@@ -63,7 +64,7 @@ def test_an_ignore_file_means_the_same_however_it_was_saved(source, encoding, en
     assert names(folder) == ["train.py"]
 
 
-@pytest.mark.parametrize("line", ["data\\", "data\\raw", "  data/"])
+@pytest.mark.parametrize("line", ["data\\", "data\\raw", "  data/", "[z-a]"])
 def test_a_rule_that_git_would_not_apply_is_named_by_its_line(source, line):
     scanned = Source(source(files={".amlignore": f"*.log\n{line}\n", "data/raw/a": ""}))
     assert "data/raw/a" in scanned.files
@@ -109,3 +110,24 @@ def test_too_many_files_are_refused_with_their_folder(source, monkeypatch):
     monkeypatch.setattr(source_scan, "MAX_FILES", 20)
     with pytest.raises(ConfigurationError, match=r"images \(21 files\)"):
         plain(source(files={f"images/{number}.png": "" for number in range(30)})).plan()
+
+
+def test_a_link_to_an_ignored_file_brings_its_content(source):
+    folder = source(files={".amlignore": "local/", "local/settings": ""})
+    (folder / "settings").symlink_to("local/settings")
+    scanned = Source(folder)
+    assert ("settings" in scanned.files, scanned.links, len(scanned.warnings)) == (True, {}, 1)
+
+
+def test_the_hint_for_a_script_in_an_ignored_folder_works(source):
+    folder = source(files={".amlignore": "sub/\n", "sub/main.py": ""})
+    with pytest.raises(ConfigurationError, match="Add the line !/sub/ to"):
+        Source(folder).require("sub/main.py", "script")
+    (folder / ".amlignore").write_text("sub/\n!/sub/\n")
+    assert "sub/main.py" in names(folder)
+
+
+def test_a_result_written_over_a_source_file_is_reported_as_not_kept(source):
+    script = "import os; open('model.npz', 'w').write('new'); os.utime('touched')"
+    with pytest.warns(Warning, match=r"not kept: model\.npz\. "):
+        finish(plain(source(script, {"model.npz": "old", "touched": ""})).submit())

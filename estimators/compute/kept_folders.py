@@ -27,6 +27,8 @@ def collect_folders(folder: RunFolder, names: Sequence[str]) -> None:
     for name in present:
         if os.path.lexists(work / name):
             kept_path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(work / name, os.W_OK):
+                os.chmod(work / name, os.stat(work / name).st_mode | 0o200)  # Moving a folder writes to it.
             os.rename(work / name, kept_path(folder, name))
 
 

@@ -124,6 +124,8 @@ class LocalTarget:
         )
 
     def _launcher_lives(self) -> bool:
+        if not os.path.isdir(self._folder.console):
+            return self._launcher is not None and self._launcher.poll() is None
         descriptor = try_lock(self._folder.launcher_log)
         if descriptor is not None:
             os.close(descriptor)
@@ -131,10 +133,14 @@ class LocalTarget:
 
     @staticmethod
     def _container_state(name: str) -> dict[str, object] | None:
-        try:
-            return (engine.inspect("container", name) or {}).get("State")
-        except engine.EngineError:
-            return None
+        """An engine that is restarting may still have the container, so its silence is not yet the end."""
+        deadline = time.monotonic() + ENGINE_PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return (engine.inspect("container", name) or {}).get("State")
+            except engine.EngineError:
+                time.sleep(1)
+        return None
 
     @staticmethod
     def _require_one_node(job: Job) -> None:

@@ -11,7 +11,7 @@ from estimators.config.section import Section
 from estimators.errors import ConfigurationError
 from estimators.runtime.records import write_atomically
 from estimators.store.text_files import find_path
-from estimators.store.yaml_files import fold, read_mapping, to_text
+from estimators.store.yaml_files import fold, located, read_mapping, to_text
 
 PROJECT_FOLDERS = (".azureml", "aml_config")
 
@@ -40,6 +40,9 @@ def load_run_configuration(configuration: Any, file: Path) -> None:
     document = read_mapping(file, "run configuration")
     written = document.get(_spelling(document, "sourceDirectory"))
     source = find_path(str(written), file.parent) if written else project_folder(file)
+    if written and not os.path.isdir(source):
+        with located(document, _spelling(document, "sourceDirectory"), str(file)):
+            raise ConfigurationError(f"sourceDirectory {source} is not a folder.", f"It starts at {file.parent}.")
     read_section(configuration, document, file, source)
     configuration.source_directory = str(source)
     configuration._file = file
@@ -53,7 +56,7 @@ def save_run_configuration(configuration: Any, file: Path, separate_environment:
     absolute = configuration.source_directory
     source = Path(os.path.abspath(absolute or project_folder(file)))
     environment_key = _spelling(document, "environment")
-    environment_file = file.with_name("environment.yml") if separate_environment else None
+    environment_file = _environment_file(file) if separate_environment else None
     if isinstance(document.get(environment_key), str) and template == file:
         environment_file = find_path(document[environment_key], source)
 
@@ -70,6 +73,11 @@ def save_run_configuration(configuration: Any, file: Path, separate_environment:
         save_section(configuration.environment, environment_file, source)
         document[environment_key] = os.path.relpath(environment_file, source)
     _write(file, document)
+
+
+def _environment_file(file: Path) -> Path:
+    """Outside a project's own folder, environment.yml is most likely the user's conda file."""
+    return file.with_name("environment.yml" if file.parent.name in PROJECT_FOLDERS else f"{file.stem}.environment.yml")
 
 
 def save_section(section: Section, file: Path, base: Path) -> None:

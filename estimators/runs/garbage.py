@@ -7,6 +7,7 @@ unfinished run, in any workspace that shares the cache, also needs its environme
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +25,10 @@ from estimators.store.folders import Store
 from estimators.store.records import digest, read_record, try_lock
 from estimators.store.settings import Settings
 
-PACKAGE_FOLDERS = ("conda", "uv", "repodata", "wheels")
+PACKAGE_FOLDERS = ("conda", "uv", "wheels")
+# The cache and the workspace may be folders that hold the user's things too, so only our own names count.
+DIGEST_NAME = re.compile(r"[0-9a-f]{20}")
+STORED_NAME = re.compile(r"[0-9a-f]{62}|\.[0-9a-f]{16}|\..+_\d+_[0-9a-f]{8}")
 OWN_IMAGES = "estimators-*"
 
 
@@ -71,11 +75,13 @@ class Collector:
 
     def find(self, packages: bool = False) -> list[Garbage]:
         needs, cache = Needs(self._settings, self._store), Path(self._settings.cache)
-        folders = {"environment": [path for path in cache.glob("envs/*") if path not in needs.prefixes]}
+        folders = {"environment": [path for path in _made_in(cache / "envs") if path not in needs.prefixes]}
         if not needs.building:
-            folders["build tools"] = list(cache.glob("tools/*"))
-            folders["packages"] = [cache / name for name in PACKAGE_FOLDERS if packages]
-        found = [Garbage(k, str(p), _own_size(p)) for k, paths in folders.items() for p in sorted(paths) if p.is_dir()]
+            folders["build tools"] = _made_in(cache / "tools")
+        found = [Garbage(kind, str(path), _own_size(path)) for kind, paths in folders.items() for path in paths]
+        for folder in (cache / name for name in PACKAGE_FOLDERS if packages and not needs.building):
+            if paths := _packages_in(folder):
+                found.append(Garbage("packages", str(folder), sum(map(_own_size, paths))))
         found += [image for image in _own_images(cache) if image.name not in needs.images]
         if unused := self._unused_snapshots():
             found.append(Garbage("snapshots", str(self._store.objects), sum(map(_own_size, unused))))
@@ -97,7 +103,10 @@ class Collector:
                 with suppress(FileNotFoundError):
                     (path / f"{COMPLETE}.withdrawn").rename(path / COMPLETE)
                 continue
-            elif item.kind == "packages" or path in prefixes:
+            elif item.kind == "packages":
+                for package in _packages_in(path):
+                    remove_tree(package)
+            elif path in prefixes:
                 remove_tree(path)
             else:
                 continue
@@ -122,12 +131,27 @@ class Collector:
         for manifest in store.runs.glob(f"[!.]*/{SNAPSHOT_FILE}"):
             needed |= {file["sha256"] for file in read_record(manifest)["files"].values()}
         unused = [path for path in store.objects.glob("??/*") if path.parent.name + path.name not in needed]
-        return [*unused, *store.objects.glob(".*"), *(path for path in store.runs.glob(".*") if path.is_dir())]
+        candidates = [*unused, *store.objects.glob(".*"), *store.runs.glob(".*")]
+        return [path for path in candidates if STORED_NAME.fullmatch(path.name)]
 
     def _free_snapshots(self) -> None:
         with self._store.guarding_objects(exclusive=True):
             for path in self._unused_snapshots():
                 remove_tree(path) if path.is_dir() else path.unlink()
+
+
+def _made_in(folder: Path) -> list[Path]:
+    """Each thing that was built has its builder's lock beside it."""
+    built = (lock.with_suffix("") for lock in sorted(folder.glob("*.busy")))
+    return [path for path in built if DIGEST_NAME.fullmatch(path.name) and path.is_dir()]
+
+
+def _packages_in(folder: Path) -> list[Path]:
+    if folder.name == "uv":
+        return [folder] if (folder / "CACHEDIR.TAG").exists() else []
+    if folder.name == "conda":
+        return [lock.with_suffix("") for lock in folder.glob("*.lock") if (lock.with_suffix("") / "info").is_dir()]
+    return _made_in(folder)
 
 
 def _own_size(path: Path) -> int:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from estimators.errors import WorkspaceError, warn
 from estimators.runs.record import FINAL, QUEUED, read_run
 from estimators.runs.supervision import SupervisorError, current_record
-from estimators.runtime.records import RunFolder
+from estimators.runtime.records import CLIENT, RunFolder
 from estimators.runtime.run import Run
 from estimators.store.folders import Store
 
@@ -38,6 +38,7 @@ CREATE INDEX IF NOT EXISTS by_parent ON runs (parent, created);
 CREATE INDEX IF NOT EXISTS unsettled ON runs (id) WHERE NOT settled;
 CREATE TABLE IF NOT EXISTS folder (only INTEGER PRIMARY KEY, changed INTEGER);
 """
+UNSETTLE = "UPDATE runs SET settled = 0 WHERE id = ? AND settled"
 PUT = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
@@ -75,9 +76,8 @@ def refresh(store: Store, folder: RunFolder) -> None:
     """Read a run again: it has ended, or something was logged to it after its end."""
 
     def write(database: sqlite3.Connection) -> None:
-        row = _row(folder, read_run(folder))
-        with database:
-            database.execute(PUT, row)
+        before = {folder.id: _client_journal_size(folder)}
+        _put(database, store, [_row(folder, read_run(folder))], before)
 
     _with_index(store, write)
 
@@ -87,7 +87,7 @@ def invalidate(store: Store, run_id: str) -> None:
 
     def write(database: sqlite3.Connection) -> None:
         with database:
-            database.execute("UPDATE runs SET settled = 0 WHERE id = ? AND settled", [run_id])
+            database.execute(UNSETTLE, [run_id])
 
     _with_index(store, write)
 
@@ -120,9 +120,10 @@ def _catch_up(database: sqlite3.Connection, store: Store) -> None:
             database.executemany("DELETE FROM runs WHERE id = ?", zip(known - present))
             database.executemany("INSERT OR IGNORE INTO runs (id) VALUES (?)", zip(present - known))
             database.execute("INSERT OR REPLACE INTO folder VALUES (1, ?)", [changed if trusted else None])
-    rows = []
+    rows, before = [], {}
     for (run_id,) in database.execute("SELECT id FROM runs WHERE NOT settled").fetchall():
         folder = RunFolder(str(store.runs / run_id))
+        before[run_id] = _client_journal_size(folder)
         try:
             try:
                 record = current_record(folder)
@@ -134,8 +135,23 @@ def _catch_up(database: sqlite3.Connection, store: Store) -> None:
             if os.path.isdir(folder.path):
                 warn(f"A run is not listed. {error}")
             rows.append((run_id, *[None] * 8, False))
+    _put(database, store, rows, before)
+
+
+def _put(database: sqlite3.Connection, store: Store, rows: list[tuple[Any, ...]], before: Mapping[str, int]) -> None:
+    """A client that logged while the rows were being read had no settled row to invalidate."""
     with database:
         database.executemany(PUT, rows)
+    grown = [key for key, size in before.items() if _client_journal_size(RunFolder(str(store.runs / key))) != size]
+    with database:
+        database.executemany(UNSETTLE, zip(grown))
+
+
+def _client_journal_size(folder: RunFolder) -> int:
+    try:
+        return os.path.getsize(folder.journal(CLIENT))
+    except OSError:
+        return 0
 
 
 def _row(folder: RunFolder, record: Mapping[str, Any]) -> tuple[Any, ...]:

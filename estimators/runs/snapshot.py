@@ -54,15 +54,29 @@ def restore_snapshot(manifest: Mapping[str, Any], store: Store, target: Path) ->
             (target / name).chmod(0o755)
     for name, destination in manifest["links"].items():
         (target / name).symlink_to(destination)
+    _stamp(target).touch()
+
+
+def _stamp(work: Path) -> Path:
+    """A file older than this one has not been written to since the restore, and need not be read."""
+    return work.with_suffix(".restored")
 
 
 def new_files(manifest: Mapping[str, Any], work: Path) -> list[str]:
-    """What a job wrote in its working folder, beside its source."""
+    """What a job wrote in its working folder: beside its source, or over it."""
     names = []
     for parent, folders, files in os.walk(work):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         names += [os.path.relpath(os.path.join(parent, name), work) for name in sorted(files)]
-    return [name for name in names if name not in manifest["files"] and name not in manifest["links"]]
+    restored = _stamp(work).stat().st_mtime_ns if _stamp(work).exists() else 0
+
+    def is_new(name: str) -> bool:
+        path, stored = work / name, manifest["files"].get(name)
+        if stored is None or path.is_symlink() or not path.is_file():
+            return name not in manifest["links"]
+        return path.stat().st_mtime_ns >= restored and file_digest(path) != stored["sha256"]
+
+    return list(filter(is_new, names))
 
 
 def remove_tree(path: Path) -> None:

@@ -44,12 +44,30 @@ class Source:
     def size(self) -> int:
         return self._bytes
 
+    def holds(self, name: str) -> bool:
+        """Whether a file or folder of the source reaches the job."""
+        return os.path.exists(self.root / name) and not self._left_out_by(name)
+
     def require(self, name: str, parameter: str) -> None:
-        target = os.path.realpath(self.root / name)
-        if name not in self.files and os.path.relpath(target, self.root) not in self.files:
-            cause = f"{self.ignore_file} leaves" if self.ignore_file else "its folder is one that is always left"
-            hint = f"Add the line !/{name} to {self.ignore_file}, or move it." if self.ignore_file else "Move it."
-            raise ConfigurationError(f"{parameter} {name!r}: {cause} it out of the snapshot.", hint)
+        if not (part := self._left_out_by(name)):
+            return
+        if self._is_ignored(part):
+            message = f"{parameter} {name!r}: {self.ignore_file} leaves it out of the snapshot."
+            raise ConfigurationError(message, f"Add the line !/{part} to {self.ignore_file}, or move the file.")
+        raise ConfigurationError(f"{parameter} {name!r} is in {part}, which never goes in a snapshot.", "Move it.")
+
+    def _left_out_by(self, name: str) -> str | None:
+        """The first part of a path that the snapshot leaves out."""
+        for part in [*reversed(Path(name).parents), Path(name)][1:]:
+            is_folder = os.path.isdir(self.root / part)
+            shown = f"{part}/" if is_folder else str(part)
+            if self._never_goes_in(str(self.root / part), is_folder) or self._is_ignored(shown):
+                return shown
+        return None
+
+    def _never_goes_in(self, path: str, is_folder: bool) -> bool:
+        is_environment = is_folder and any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+        return is_environment or os.path.basename(path) in NEVER or path in self._excluded
 
     def _read_rules(self) -> Callable[[str], bool]:
         if self.ignore_file is None:
@@ -60,7 +78,7 @@ class Source:
         for number, line in enumerate(lines, start=1):
             try:
                 pathspec.GitIgnoreSpec.from_lines([line])
-            except ValueError:
+            except (ValueError, re.error):
                 lines[number - 1] = ""  # Git lets such a line match nothing.
             if lines[number - 1] != line or LIKELY_MISTAKE.match(line):
                 advice = "Put / between folders, and no space in front."
@@ -73,9 +91,7 @@ class Source:
         for entry in entries:
             name, path = prefix + entry.name, entry.path
             is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()
-            if entry.name in NEVER or path in self._excluded or self._is_ignored(name + "/" * is_folder):
-                continue
-            if is_folder and any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+            if self._never_goes_in(path, is_folder) or self._is_ignored(name + "/" * is_folder):
                 continue
             if entry.is_symlink() and not self._should_follow(name, path := os.path.realpath(path), followed):
                 continue
@@ -86,14 +102,15 @@ class Source:
                 self._add(name, status)
 
     def _should_follow(self, name: str, target: str, followed: tuple[str, ...]) -> bool:
-        if Path(target).is_relative_to(self.root):
+        inner = os.path.relpath(target, self.root)
+        if Path(target).is_relative_to(self.root) and not self._left_out_by(inner):
             self.links[name] = os.path.relpath(target, (self.root / name).parent)
         elif not os.path.exists(target) or any(
             Path(inner).is_relative_to(target) for inner in (str(self.root), *followed)
         ):
             self.warnings.append(f"The link {name} is broken or leads back to itself, and is left out of the snapshot.")
         else:
-            self.warnings.append(f"The link {name} leads outside source_directory, so the snapshot copies {target}.")
+            self.warnings.append(f"The link {name} leads out of the snapshot, which therefore copies {target}.")
             return True
         return False
 

@@ -145,3 +145,6 @@ def _copy_runtime(draft: RunFolder) -> None:
         copy = Path(draft.runtime, "estimators", path.relative_to(PACKAGE / "runtime"))
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
+    os.mkdir(draft.shims)
+    for name in ("python", "python3"):
+        os.chmod(shutil.copyfile(PACKAGE / "runtime/python_shim.sh", os.path.join(draft.shims, name)), 0o755)

@@ -42,8 +42,8 @@ REQUEST_FILE = "request.json"
 class Supervisor:
     """`lock` is the run's lock, held until exit. Closing `checked` tells the starter that the status is true."""
 
-    def __init__(self, path: str, job: Job, lock: int, checked: int) -> None:
-        self.job, self.lock = job, lock
+    def __init__(self, path: str, job: Job, lock: int, checked: int, is_first: bool) -> None:
+        self.job, self.lock, self._is_first = job, lock, is_first
         self._checked: int | None = checked
         self.store = Store(Path(path).parents[1])
         self.record = read_run(RunFolder(path))
@@ -51,6 +51,10 @@ class Supervisor:
             del os.environ[name]
         os.environ.update(self.record["client_variables"])
         self._enter_attempt(path)
+        # A copy of a live run names the original's container, which is not the copy's to watch or stop.
+        self._was_moved = os.path.realpath(self.record["settings"]["home"]) != str(self.store.path)
+        saved = self.folder.file(REQUEST_FILE)
+        self._request = Request(**read_record(saved)) if os.path.exists(saved) and not self._was_moved else None
         self.ticket = Ticket(self.store, self.folder, self.record["times"][statuses.QUEUED])
 
     def run(self) -> None:
@@ -58,10 +62,7 @@ class Supervisor:
             return
         if self.record["status"] != statuses.FINALIZING:
             try:
-                outcome = (
-                    None if self.record["status"] == statuses.RUNNING else self._wait_in_queue() or self._prepare()
-                )
-                outcome = outcome or self._run_attempts()
+                outcome = self._reach_outcome()
             except Exception as error:
                 with suppress(OSError):
                     traceback.print_exc()
@@ -70,6 +71,19 @@ class Supervisor:
             outcome = verdict.with_disk_note(outcome, self.folder)
             self._update(status=statuses.FINALIZING, outcome=outcome._asdict())
         self._finalize()
+
+    def _reach_outcome(self) -> Outcome:
+        if self._was_moved:
+            home = self.record["settings"]["home"]
+            return verdict.failed("Moved", f"The run was copied or moved from {home} before it had ended.")
+        if self.record["status"] != statuses.RUNNING and (outcome := self._wait_in_queue() or self._prepare()):
+            return outcome
+        return self._run_attempts()
+
+    def abandon(self) -> None:
+        """The run's folder was deleted, and with it the only way to cancel the job."""
+        self.target.stop(self._request)
+        self.ticket.leave()
 
     def _enter_attempt(self, path: str) -> None:
         self.folder = RunFolder(path, self.record["attempt"])
@@ -82,7 +96,7 @@ class Supervisor:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT) or "status" not in changes:
                 raise
             # The job goes first, or it would take the space that was put by for the last records.
-            self.target.stop(self._saved_request())
+            self.target.stop(self._request)
             Path(self.folder.file(RESERVE_FILE)).unlink(missing_ok=True)
             update_run(self.folder, self.record, **changes)
 
@@ -91,12 +105,8 @@ class Supervisor:
             os.close(self._checked)
             self._checked = None
 
-    def _saved_request(self) -> Request | None:
-        path = self.folder.file(REQUEST_FILE)
-        return Request(**read_record(path)) if os.path.exists(path) else None
-
     def _is_canceled(self) -> bool:
-        return os.path.exists(self.folder.file(CANCEL_FILE))
+        return os.path.exists(self.folder.file(CANCEL_FILE)) or not os.path.exists(self.folder.path)
 
     def _wait_in_queue(self) -> Outcome | None:
         cards = []
@@ -137,13 +147,19 @@ class Supervisor:
         if "error" in result:
             return verdict.failed("BuildFailed", f"{result['error']}\nThe whole log is console/build.log.")
         write_record(self.folder.file(REQUEST_FILE), result["request"])
+        self._request = Request(**result["request"])
         warnings = [*self.record["warnings"], *result["warnings"]]
+        if not self._is_first and not self._request.container:
+            warnings.append(
+                "The supervisor was replaced before the job started, so the job inherits the variables of the "
+                "process that replaced it. Put those that matter in environment_variables."
+            )
         self._update(status=statuses.RUNNING, warnings=warnings, ran_in=result["ran_in"])
         return None
 
     def _run_attempts(self) -> Outcome:
         """The time limit covers all the attempts together."""
-        request = self._saved_request()
+        request = self._request
         assert request is not None
         deadline = self.record["times"][statuses.RUNNING] + (self.job.time_limit or float("inf"))
         while True:
@@ -167,7 +183,7 @@ class Supervisor:
 
     def _finalize(self) -> None:
         outcome = Outcome(**self.record["outcome"])
-        self.target.stop(self._saved_request())
+        self.target.stop(self._request)
         self.ticket.leave()
         Path(self.folder.file(RESERVE_FILE)).unlink(missing_ok=True)
         if not self.record.get("collected"):
@@ -193,5 +209,10 @@ def main(path: str, lock: str, checked: str) -> None:
     try:
         job = Job.from_dict(json.load(sys.stdin))
     except ValueError:
-        job = read_job(RunFolder(path))
-    Supervisor(path, job, int(lock), int(checked)).run()
+        job = None
+    supervisor = Supervisor(path, job or read_job(RunFolder(path)), int(lock), int(checked), is_first=bool(job))
+    try:
+        supervisor.run()
+    finally:
+        if not os.path.exists(supervisor.folder.file("run.json")):
+            supervisor.abandon()

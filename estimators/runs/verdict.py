@@ -16,6 +16,7 @@ from estimators.runs import record
 from estimators.runtime.records import RunFolder
 
 QUOTED_LINES, QUOTED_BYTES = 30, 8192
+ABORT = re.compile(r"(?:MPI_ABORT was invoked on rank|Uncaught exception on rank|MPI_Abort\(.*\) - process) (\d+)")
 FULL_DISK_BYTES = 128 << 10
 KNOWN_CAUSES = (
     (r"No module named 'azureml", "Import Run from estimators instead: `from estimators import Run`."),
@@ -142,11 +143,26 @@ class Exits:
             memory = f" {launcher_ending}" if launcher_ending and "memory" in launcher_ending else ""
             message = f"The script failed: rank {rank} {how_it_ended(self.records[rank]['code'])}.{memory}"
             return failed("RankFailed", message, self._folder.log(rank))
+        if aborted := self._judge_abort():
+            return aborted
         rank = next(each for each in self._counted if each not in self.records or self.records[each]["stopped"])
         what = "was stopped from outside the run" if rank in self.records else "left no record of its end"
         log = self._folder.launcher_log if last_lines(self._folder.launcher_log) else self._folder.log(rank)
         sentences = (f"The job was cut short: rank {rank} {what}.", self.stragglers(0), launcher_ending)
         return failed("JobLost", " ".join(filter(None, sentences)), log)
+
+    def _judge_abort(self) -> Outcome | None:
+        """MPI_Abort kills the wrappers too, so only the logs can say which rank called it."""
+        tails = {rank: last_lines(self._folder.log(rank)) for rank in self._counted if rank not in self.records}
+        named = ABORT.search("\n".join([last_lines(self._folder.launcher_log), *tails.values()]))
+        if named:
+            rank = int(named[1])
+            return failed("RankFailed", f"The script failed: rank {rank} called MPI_Abort.", self._folder.log(rank))
+        for rank, tail in tails.items():
+            if "Traceback (most recent call last)" in tail:
+                message = f"The job was cut short, and the log of rank {rank} ends in a traceback."
+                return failed("JobLost", message, self._folder.log(rank))
+        return None
 
     def _failures(self) -> list[int]:
         return [rank for rank, each in self.records.items() if each["code"] != 0 and not each["stopped"]]

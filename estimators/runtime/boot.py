@@ -18,8 +18,12 @@ import gc
 import io
 import os
 import time
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 EXIT_HANDLER_SECONDS = 5
 HOROVOD_MODULES = ("horovod.tensorflow", "horovod.torch", "horovod.mxnet")
@@ -35,6 +39,13 @@ def run_script(script: str) -> None:
     # PYTHONPATH has the runtime too, for child processes, but cannot hold a path with a colon.
     sys.path[:0] = [os.path.dirname(os.path.realpath(script)), *[runtime] * (runtime not in sys.path)]
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
+
+
+def run_module(name: str) -> None:
+    import runpy
+
+    sys.path.insert(0, os.getcwd())
+    runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
 def report(error: BaseException) -> int:
@@ -81,20 +92,51 @@ def leave_without_finalize(code: int) -> None:
     flush_and_exit()
 
 
+def record_world(path: str) -> None:
+    size = world_size()
+    if size:
+        with open(path, "w") as file:
+            file.write(str(size))
+
+
+class FinalizeWatcher:
+    """An import hook. A script that calls MPI.Finalize itself has no world left to ask when it ends."""
+
+    def __init__(self, world_record: str) -> None:
+        self._world_record = world_record
+
+    def find_spec(self, name: str, path: "Any", target: object = None) -> "Any":
+        spec: Any = PathFinder.find_spec(name, path) if name == "mpi4py.MPI" else None
+        if spec is not None:
+            load = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: self._watch(module, load)
+        return spec
+
+    def _watch(self, module: "Any", load: "Any") -> None:
+        load(module)
+        finalize = module.Finalize
+
+        def record_and_finalize() -> None:
+            record_world(self._world_record)
+            finalize()
+
+        module.Finalize = record_and_finalize
+
+
 def main() -> int:
     world_record, stop_request = os.environ.pop("_ESTIMATORS_WORLD"), os.environ.pop("_ESTIMATORS_STOP")
     pid = os.getpid()
+    if os.environ["ESTIMATORS_WORLD_SIZE"] != "1":
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), FinalizeWatcher(world_record))
     del sys.argv[0]
     code = 0
     try:
-        run_script(sys.argv[0])
+        run_module(sys.argv.pop(1)) if sys.argv[0] == "-m" else run_script(sys.argv[0])
     except BaseException as error:
         code = report(error)
-    size = world_size()
-    if size and not code and os.getpid() == pid:
-        with open(world_record, "w") as file:
-            file.write(str(size))
-    if size > 1 and (code or os.path.exists(stop_request)):
+    if not code and os.getpid() == pid:
+        record_world(world_record)
+    if world_size() > 1 and (code or os.path.exists(stop_request)):
         leave_without_finalize(code)
     return code
 

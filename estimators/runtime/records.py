@@ -19,6 +19,7 @@ class RunFolder:
         self.console = self.file("console")
         self.ranks = self.file("ranks")
         self.runtime = self.file("runtime")
+        self.shims = self.file("runtime", "bin")
         self.launch = self.file("launch.json")
         self.build_log = self.file("console", "build.log")
         self.launcher_log = self.file("console", f"launcher{self._mark}.log")

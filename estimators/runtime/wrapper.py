@@ -69,6 +69,8 @@ def become_rank(command: List[str], variables: Dict[str, str], folder: RunFolder
         environment = dict(os.environ, PWD=folder.work, ESTIMATORS_RUN_FOLDER=folder.path)
         environment.update(variables, _ESTIMATORS_WORLD=folder.world_record(rank), _ESTIMATORS_STOP=folder.stop_request)
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [folder.runtime, environment.get("PYTHONPATH")]))
+        if command[0] != sys.executable and any(name in os.environ for name in LAUNCHER_RANKS):
+            environment.update(PATH=folder.shims + os.pathsep + environment["PATH"], _ESTIMATORS_PYTHON=sys.executable)
         # Encoded here, because Python 3.6 falls back to ASCII in an image that lacks the locale.
         encoded = {utf8(name): utf8(value) for name, value in environment.items()}
         os.execvpe(command[0], [utf8(word) for word in command], encoded)
@@ -112,7 +114,18 @@ def wait_for_rank(child: int, folder: RunFolder, whole_group: bool) -> Tuple[int
     _, status = os.waitpid(child, 0)
     for number in handlers:
         signal.signal(number, signal.SIG_IGN)
+    # A shell dies at SIGTERM, while the script that it started may be writing a checkpoint.
+    while told and whole_group and group_lives(child):
+        time.sleep(POLL_SECONDS)
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status), bool(told)
+
+
+def group_lives(group: int) -> bool:
+    try:
+        os.killpg(group, 0)
+    except OSError:
+        return False
+    return True
 
 
 def read_world_size(folder: RunFolder, rank: int) -> Optional[int]:

@@ -26,7 +26,7 @@ class Kind(Generic[T]):
     def check(self, value: object, name: str) -> T:
         try:
             return self.convert(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             from estimators.store.credentials import redact
 
             shown = redact(repr(value))
@@ -55,6 +55,7 @@ def scalar_text(value: Any) -> str:
         else str(value)
     )
     require("\0" not in text)
+    text.encode("utf-8", "surrogateescape")
     return text
 
 
@@ -68,8 +69,16 @@ def _flag(value: Any) -> bool:
     return TRUTHS[str(value).lower()]
 
 
+def _as_number(value: Any) -> Any:
+    """A YAML number that kept its spelling, such as 1e5 or 86_400, is still a number."""
+    if isinstance(value, str) and str(getattr(value, "tag", "")).endswith((":int", ":float")):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    return value
+
+
 def whole_number(least: int) -> Kind[int]:
     def convert(value: Any) -> int:
+        value = _as_number(value)
         require(isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least)
         return int(value)
 
@@ -77,6 +86,7 @@ def whole_number(least: int) -> Kind[int]:
 
 
 def _seconds(value: Any) -> float:
+    value = _as_number(value)
     require(isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 < float(value) < float("inf"))
     return int(value) if value == int(value) else float(value)
 
@@ -89,7 +99,8 @@ def size_in_bytes(size: object) -> int:
 
 
 def _size(value: Any) -> str:
-    require(0 < size_in_bytes(value) < 1 << 63)
+    # A bare 2 would be two bytes, which nobody means.
+    require(1 << 20 <= size_in_bytes(value) < 1 << 63)
     return str(value)
 
 
@@ -148,7 +159,9 @@ SCALAR = Kind("a string or a number", scalar_text, SCALAR_SCHEMA)
 FLAG = Kind("true or false", _flag, {"type": "boolean"})
 COUNT = whole_number(1)
 SECONDS = Kind("a number of seconds above 0", _seconds, {"type": "number", "exclusiveMinimum": 0})
-SIZE = Kind("a size such as '512m' or '2g'", _size, {"type": ["string", "integer"], "pattern": SIZE_PATTERN})
+SIZE = Kind(
+    "a size of 1 MiB or more, such as '512m' or '2g'", _size, {"type": ["string", "integer"], "pattern": SIZE_PATTERN}
+)
 DATE = Kind("a date such as '2019-12-01'", _date, {"type": "string", "format": "date"})
 TEXTS = list_of(TEXT, "['first', 'second']")
 TEXT_MAP = Kind("a mapping of strings", _text_map, MAP_SCHEMA)

@@ -30,6 +30,12 @@ class Verbatim(str):
 
 
 class _Constructor(RoundTripConstructor):
+    def construct_scalar(self, node: Any) -> Any:
+        if isinstance(node.value, str):
+            # JSON writes a character outside the basic plane as two escapes.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return super().construct_scalar(node)
+
     def construct_typed(self, node: Any) -> object:
         for convert in (int, float):
             try:
@@ -87,10 +93,12 @@ def read_mapping(path: Path, role: str) -> CommentedMap:
     try:
         _check_size(text, where)
         document = _yaml().load(text)
-    except YAMLError as error:
+    except (YAMLError, AssertionError, TypeError, ValueError) as error:  # ruamel raises all of these.
         mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         line = f", line {mark.line + 1}" if mark else ""
+        if mark and "\xa0" in text:
+            problem += " (the file has non-breaking spaces)"
         raise ConfigurationError(
             f"{where}{line} is not valid YAML: {problem}.",
             "Indent with spaces, close each bracket and quote, and give each key once.",
