@@ -7,6 +7,7 @@ HERE = Path(__file__).parent
 VERSION = re.search(r'__version__ = "(.+)"', (HERE / "estimators/__init__.py").read_text(encoding="utf-8"))[1]
 # Top-level folders that a wheel carries as estimators/shipped/NAME.
 SHIPPED = {f"estimators.shipped.{name}": name for name in ("environments", "run_configs", "samples")}
+DATA = ["adlfs", "aiohttp", "fsspec>=2024.6", "ossfs", "pandas", "pyarrow", "s3fs"]
 
 setup(
     name="train-estimators",
@@ -35,11 +36,14 @@ setup(
         "wheel>=0.42",
     ],
     extras_require={
+        "data": DATA,
         "dev": [
+            *DATA,
             "build",
             "hypothesis",
             "import-linter",
             "jsonschema",
+            "matplotlib",
             "mypy",
             "pytest",
             "pytest-timeout",

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 # Each name is loaded when it is first used, so that an import costs only what it needs.
 _EXPORTS = {
     "config.conda_dependencies": ["CondaDependencies"],
+    "config.data": ["DataReferenceConfiguration"],
     "config.distributed": [
         "Gloo",
         "Mpi",
@@ -20,6 +21,12 @@ _EXPORTS = {
     "config.environment": ["Environment"],
     "config.python_section": ["PythonSection"],
     "config.run_configuration": ["Resources", "RunConfiguration"],
+    "data.datasets": ["DatasetConsumptionConfig", "FileDataset", "TabularDataset"],
+    "data.datastore": ["Datastore"],
+    "data.factories": ["Dataset", "FileDatasetFactory", "TabularDatasetFactory"],
+    "data.formats": ["PromoteHeadersBehavior"],
+    "data.outputs": ["OutputFileDatasetConfig"],
+    "data.references": ["DataPath", "DataReference"],
     "errors": [
         "BuildError",
         "ConfigurationError",
@@ -38,6 +45,9 @@ _EXPORTS = {
     "frameworks.tensorflow": ["TensorFlow"],
     "runs.run": ["Run"],
     "runs.workspace": ["Experiment", "Workspace"],
+    "runtime.columns": ["DataType"],
+    "runtime.models": ["Model"],
+    "runtime.run": ["_OfflineRun"],
     "script_run_config": ["ScriptRunConfig"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,5 +1,6 @@
 # For type checkers and editors. __init__.py loads the same names when they are first used.
 from estimators.config.conda_dependencies import CondaDependencies as CondaDependencies
+from estimators.config.data import DataReferenceConfiguration as DataReferenceConfiguration
 from estimators.config.distributed import Gloo as Gloo
 from estimators.config.distributed import Mpi as Mpi
 from estimators.config.distributed import MpiConfiguration as MpiConfiguration
@@ -14,6 +15,17 @@ from estimators.config.environment import Environment as Environment
 from estimators.config.python_section import PythonSection as PythonSection
 from estimators.config.run_configuration import Resources as Resources
 from estimators.config.run_configuration import RunConfiguration as RunConfiguration
+from estimators.data.datasets import DatasetConsumptionConfig as DatasetConsumptionConfig
+from estimators.data.datasets import FileDataset as FileDataset
+from estimators.data.datasets import TabularDataset as TabularDataset
+from estimators.data.datastore import Datastore as Datastore
+from estimators.data.factories import Dataset as Dataset
+from estimators.data.factories import FileDatasetFactory as FileDatasetFactory
+from estimators.data.factories import TabularDatasetFactory as TabularDatasetFactory
+from estimators.data.formats import PromoteHeadersBehavior as PromoteHeadersBehavior
+from estimators.data.outputs import OutputFileDatasetConfig as OutputFileDatasetConfig
+from estimators.data.references import DataPath as DataPath
+from estimators.data.references import DataReference as DataReference
 from estimators.errors import BuildError as BuildError
 from estimators.errors import ConfigurationError as ConfigurationError
 from estimators.errors import EstimatorError as EstimatorError
@@ -31,6 +43,9 @@ from estimators.frameworks.tensorflow import TensorFlow as TensorFlow
 from estimators.runs.run import Run as Run
 from estimators.runs.workspace import Experiment as Experiment
 from estimators.runs.workspace import Workspace as Workspace
+from estimators.runtime.columns import DataType as DataType
+from estimators.runtime.models import Model as Model
+from estimators.runtime.run import _OfflineRun as _OfflineRun
 from estimators.script_run_config import ScriptRunConfig as ScriptRunConfig
 
 __version__: str

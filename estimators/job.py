@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from estimators.store.credentials import redact
 
+# In an output's path, this stands for the id of the run that writes it.
+RUN_ID_MARK = "{run-id}"
+
 
 class Packages(NamedTuple):
     """What to install. `entry` supplies the lock to start from, and the period's constraints."""
@@ -53,8 +56,51 @@ class Role(NamedTuple):
     counts: bool = True
 
 
+class Place(NamedTuple):
+    """An absolute path or a URL. A datastore's keys stay in its workspace, and are looked up when needed."""
+
+    url: str
+    datastore: str | None = None
+    workspace: str | None = None
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.url.startswith("/")
+
+
+class Binding(NamedTuple):
+    """Data that a job gets, as a path in `variable`. `dataset` is the record of one version, so a rerun has it too.
+
+    `mode` is mount, download, upload or direct. An output's `dataset` is what it becomes.
+    """
+
+    variable: str
+    places: Sequence[Place]
+    mode: str
+    name: str | None = None
+    path_on_compute: str | None = None
+    dataset: dict[str, Any] | None = None
+    writable: bool = False
+    is_output: bool = False
+    overwrite: bool = False
+    globs: Sequence[str] = ()
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.dataset and self.dataset["kind"] == "tabular" and not self.is_output)
+
+    def summary(self) -> dict[str, Any]:
+        dataset = self.dataset and {key: self.dataset[key] for key in ("id", "name", "version")}
+        mode = self.mode if self.writable or self.mode == "direct" else "read-only"
+        name = self.name or "resume_from"
+        return {"name": name, "mode": mode, "paths": [place.url for place in self.places], "dataset": dataset}
+
+
 class Job(NamedTuple):
-    """`packages` is None for a user-managed `interpreter`, and `gpus` is None for all that there are."""
+    """`packages` is None for a user-managed `interpreter`, and `gpus` is None for all that there are.
+
+    `inputs` are variables for paths on the submitting machine. Staging adds those of `data` to them.
+    """
 
     roles: Sequence[Role]
     launcher: str = "single"
@@ -72,6 +118,8 @@ class Job(NamedTuple):
     time_limit: float | None = None
     max_restarts: int = 0
     checks: Sequence[str] = ()
+    data: Sequence[Binding] = ()
+    source_store: Place | None = None
 
     @property
     def world_size(self) -> int:
@@ -102,7 +150,13 @@ class Job(NamedTuple):
             roles=[Role(**role) for role in fields["roles"]],
             packages=fields["packages"] and Packages(**fields["packages"]),
             container=container,
+            data=[_binding(each) for each in fields.get("data", ())],
+            source_store=Place(**fields["source_store"]) if fields.get("source_store") else None,
         )
+
+
+def _binding(fields: Mapping[str, Any]) -> Binding:
+    return Binding(**fields)._replace(places=[Place(**place) for place in fields["places"]])
 
 
 def _plain(value: Any) -> Any:

@@ -102,6 +102,7 @@ class ScriptRunConfig:
     def plan(self) -> Plan:
         """Check everything that can be checked with no Docker, network or write. Print the result."""
         from estimators.compute import open_target
+        from estimators.data.staging import previewed
         from estimators.planning.plan import Plan
         from estimators.runtime.records import RunFolder
         from estimators.store.settings import load_settings
@@ -110,7 +111,7 @@ class ScriptRunConfig:
         job, source, warnings = self._freeze(settings)
         target = open_target(job.target, settings, RunFolder(os.path.join(settings.home, "runs", "<run id>")))
         prepared = target.preview(job)
-        return Plan(job, prepared, target.request(job, prepared), source, warnings)
+        return Plan(job, prepared, target.request(previewed(job), prepared), source, warnings)
 
     def submit(
         self,
@@ -120,10 +121,20 @@ class ScriptRunConfig:
         tags: Mapping[str, Any] | None = None,
     ) -> Run:
         """Snapshot the source and return a run at once. It goes on whether or not this process does."""
+        return self._submit(experiment, workspace, tags, parent=None)
+
+    def _submit(
+        self,
+        experiment: Experiment | str | None,
+        workspace: Workspace | None,
+        tags: Mapping[str, Any] | None,
+        parent: str | None,
+    ) -> Run:
         from estimators.store.system import require_supported_system
 
         require_supported_system()
 
+        from estimators.planning.translation import data_items
         from estimators.runs.run import Run
         from estimators.runs.snapshot import take_snapshot
         from estimators.runs.submission import Submission, submit
@@ -137,7 +148,10 @@ class ScriptRunConfig:
         job, source, warnings = self._freeze(settings)
         snapshot = partial(take_snapshot, source, store)
         submission = Submission(job, experiment.name, str(source.root), snapshot, tags or {}, warnings)
-        return Run.started(experiment, *submit(submission, store, settings))
+        run = Run.started(experiment, *submit(submission._replace(fields={"parent": parent}), store, settings))
+        for item in data_items(self._merged()):
+            item.given_to(run)
+        return run
 
     def _source(self) -> Path:
         from estimators.planning.script import locate_source

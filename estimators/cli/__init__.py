@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from estimators import __version__
-from estimators.cli import doctor, environments, garbage, jobs, runs
+from estimators.cli import data, doctor, environments, garbage, jobs, runs
 from estimators.errors import EstimatorError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for _command in (jobs.submit, jobs.plan, runs.runs, runs.show, runs.logs, runs.c
 app.command()(environments.versions)
 app.command()(doctor.doctor)
 app.command()(garbage.gc)
+app.add_typer(data.app, name="data")
 app.add_typer(environments.app, name="env")
 
 

@@ -24,6 +24,8 @@ def open_workspace() -> Workspace:
 
 
 def _last(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{column}={_last(cells)}" for column, cells in value.items())
     last = value[-1] if isinstance(value, list) and value else value
     return f"{last:.6g}" if isinstance(last, float) else str(last)
 
@@ -67,11 +69,12 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     print(f"{run.id}: {details['status']}")
     if "error" in details:
         print(details["error"]["message"])
-    definition, ran_in = details["runDefinition"], details["ranIn"] or {}
+    definition, ran_in = details["runDefinition"] or {}, details["ranIn"] or {}
     facts = {
         "experiment": details["experiment"],
-        "command": definition["command"] or " ".join([definition["script"], *definition["arguments"]]),
-        "ranks": definition["ranks"],
+        "parent": details["parentRunId"],
+        "command": definition and (definition["command"] or " ".join([definition["script"], *definition["arguments"]])),
+        "ranks": definition.get("ranks"),
         "image": ran_in and (ran_in["image"] or "none: on the host"),
         "python": ran_in.get("python"),
         "started": details["startTimeUtc"],
@@ -81,6 +84,12 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     sections: dict[str, list[tuple[object, ...]]] = {
         "Run": [(name, value) for name, value in facts.items() if value],
         "Tags": list(details["tags"].items()),
+        "Properties": list(details["properties"].items()),
+        "Data": [
+            (each["name"], each["mode"], ", ".join(each["paths"]))
+            for each in details["inputDatasets"] + details["outputDatasets"]
+        ],
+        "Children": [(child.id, child.get_status()) for child in run.get_children()],
         "Metrics": [
             (name, _last(value), f"(last of {len(value)})" if isinstance(value, list) else "")
             for name, value in metrics.items()
@@ -127,4 +136,4 @@ def download(
     if as_json:
         print_json(copies)
     else:
-        print("\n".join(copies) or f"{prefix} is empty.")
+        print("\n".join(copies) or f"{prefix or run.id} is empty.")

@@ -46,15 +46,20 @@ class HostNode:
 
 
 class ContainerNode:
-    """Runs as the user, unprivileged. It can write only to its working folder, its logs and its home."""
+    """Runs as the user, unprivileged. It can write only to its working folder, logs, home and output data."""
 
     def __init__(self, job: Job, container: Container, prepared: Prepared, folder: RunFolder, settings: Settings):
         self._job, self._container, self._prepared, self._folder = job, container, prepared, folder
         self._home = home_folder(settings)
 
     def input_paths(self) -> dict[str, str]:
-        numbered = enumerate(self._job.inputs.items())
-        return {name: f"/inputs/{index}/{os.path.basename(path) or 'root'}" for index, (name, path) in numbered}
+        chosen = {each.variable: each.path_on_compute or "" for each in self._job.data}
+        paths = {}
+        for index, (name, path) in enumerate(self._job.inputs.items()):
+            paths[name] = f"/inputs/{index}/{os.path.basename(path) or 'root'}"
+            if os.path.isabs(point := chosen.get(name, "")):
+                paths[name] = os.path.join(point, os.path.basename(path)) if os.path.isfile(path) else point
+        return paths
 
     def wrap(self, command: Sequence[str], variables: Mapping[str, str], folder: str) -> Request:
         prepared, name = self._prepared, f"estimators-{self._folder.id}"
@@ -85,10 +90,12 @@ class ContainerNode:
     def _mounts(self, uid: int) -> list[str]:
         folder, inside = self._folder, self.input_paths()
         read_only = [(path, path) for path in (folder.path, self._prepared.prefix) if path]
-        read_only += [(path, inside[name]) for name, path in self._job.inputs.items()]
+        written = {each.variable for each in self._job.data if each.writable}
+        read_only += [(path, inside[name]) for name, path in self._job.inputs.items() if name not in written]
         read_only += [(folder.file("passwd"), "/etc/passwd")] * bool(uid)
         read_only += [(bundle, CA_IN_CONTAINER) for bundle in [ca_bundle()] if bundle]
         writable = [(path, path) for path in (folder.work, folder.ranks, folder.console)]
+        writable += [(path, inside[name]) for name, path in self._job.inputs.items() if name in written]
         writable.append((self._home, HOME_IN_CONTAINER))
         return [*(_mount(*pair, "readonly") for pair in read_only), *(_mount(*pair) for pair in writable)]
 

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from estimators.config.data import ENTRY_SCHEMA, DataItem
 from estimators.store import kinds
 
 
 def _argument(value: Any) -> Any:
-    kinds.scalar_text(value)
+    if not isinstance(value, DataItem):
+        kinds.scalar_text(value)
     return value
 
 
@@ -26,25 +28,31 @@ def _from_parameters(parameters: Any) -> list[Any]:
     return [_argument(item) for item in arguments]
 
 
+class CommandWithData(str):
+    """A command that was given as a list with data objects in it, which `parts` keeps."""
+
+    parts: list[Any]
+
+
 def _command(value: Any) -> str:
+    if isinstance(value, CommandWithData):
+        return value
+    if isinstance(value, list | tuple) and any(isinstance(item, DataItem) for item in value):
+        command = CommandWithData(" ".join(map(str, value)))
+        command.parts = [_argument(item) for item in value]
+        return command
     if isinstance(value, list | tuple):
         return " ".join(kinds.scalar_text(item) for item in value)
     kinds.require(isinstance(value, str | os.PathLike))
     return kinds.scalar_text(value)
 
 
-PATH_SCHEMA = {
-    "type": "object",
-    "properties": {"path": {"type": "string"}},
-    "required": ["path"],
-    "additionalProperties": False,
-}
 ARGUMENTS = kinds.list_of(
-    kinds.Kind("a string, number or path", _argument, {"anyOf": [kinds.SCALAR_SCHEMA, PATH_SCHEMA]}),
-    "['--epochs', 3], of strings, numbers and paths",
+    kinds.Kind("a string, number or path", _argument, {"anyOf": [kinds.SCALAR_SCHEMA, ENTRY_SCHEMA]}),
+    "['--epochs', 3], of strings, numbers, paths and data",
 )
 SCRIPT_PARAMETERS = kinds.Kind(
-    "a dict such as {'--epochs': 3, '--fast': '', '--layers': [64, 32]}, of strings, numbers, paths and flat lists",
+    "a dict such as {'--epochs': 3, '--fast': '', '--layers': [64, 32]}, of strings, numbers, data and flat lists",
     _from_parameters,
     {"type": "object"},
 )

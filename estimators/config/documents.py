@@ -7,11 +7,13 @@ from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from estimators.config.arguments import find_input
+from estimators.config.arguments import CommandWithData, find_input
 from estimators.config.conda_dependencies import CondaDependencies
+from estimators.config.data import DataEntry, DataItem, DataReferenceConfiguration
 from estimators.config.python_section import PACKAGE_SOURCES, PythonSection
 from estimators.config.section import Field, Section
 from estimators.errors import ConfigurationError, warn
+from estimators.runtime.run import Run
 from estimators.store import kinds
 from estimators.store.credentials import redact
 from estimators.store.text_files import find_path
@@ -45,7 +47,7 @@ def read_section(section: Section, document: Any, file: Path, base: Path) -> Non
 
 def _read_field(section: Section, field: Field[Any], value: Any, file: Path, base: Path) -> None:
     if field.section is None:
-        setattr(section, field.name, field.kind.check(_from_yaml(field, value, base), field.key))
+        setattr(section, field.name, field.kind.check(_from_yaml(field, value, file, base), field.key))
         return
     if field.name == "environment" and isinstance(value, str):
         file = find_path(value, base)
@@ -55,13 +57,43 @@ def _read_field(section: Section, field: Field[Any], value: Any, file: Path, bas
     read_section(getattr(section, field.name), value, file, base)
 
 
-def _from_yaml(field: Field[Any], value: Any, base: Path) -> Any:
-    if field.name != "arguments" or not isinstance(value, list):
-        return value
-    return [
-        find_path(str(item["path"]), base) if isinstance(item, Mapping) and list(item) == ["path"] else item
-        for item in value
-    ]
+def _from_yaml(field: Field[Any], value: Any, file: Path, base: Path) -> Any:
+    """Turn the mappings that name data into objects."""
+
+    def item(container: Any, key: Any) -> Any:
+        if not isinstance(container[key], Mapping):
+            return container[key]
+        with located(container, key, str(file)):
+            return _read_data(container[key], field.name, file, base)
+
+    if field.name in ("arguments", "command", "inputs") and isinstance(value, list):
+        return [item(value, index) for index in range(len(value))]
+    if field.name in ("data", "output_data", "data_references") and isinstance(value, Mapping):
+        return {name: item(value, name) for name in value}
+    if field.name == "resume_from":
+        return str(find_path(value, base)) if isinstance(value, str) else item([value], 0)
+    return value
+
+
+def _read_data(document: Mapping[str, Any], field: str, file: Path, base: Path) -> Any:
+    entry = DataReferenceConfiguration() if field == "data_references" else DataEntry()
+    read_section(entry, _from_sdk_form(document), file, base)
+    entry.check()
+    if isinstance(entry, DataEntry) and entry.subject == "path" and "://" not in str(entry.path):
+        entry.path = str(path := find_path(str(entry.path), base))
+        return path if field == "arguments" and len(document) == 1 else entry
+    return entry
+
+
+def _from_sdk_form(document: Mapping[str, Any]) -> Mapping[str, Any]:
+    """SDK v1 wrote an input's place under dataLocation."""
+    if not isinstance(location := document.get("dataLocation"), Mapping):
+        return document
+    parts = {fold(key): part for key, part in location.items() if isinstance(part, Mapping)}
+    dataset, path = parts.get("dataset", {}), parts.get("datapath", {})
+    form = {"dataset": dataset.get("name"), "version": dataset.get("version"), "mode": document.get("mechanism")}
+    form |= {"datasetId": None if dataset.get("name") else dataset.get("id"), "path": path.get("relativePath")}
+    return form | {"datastore": path.get("datastoreName"), "pathOnCompute": document.get("pathOnCompute")}
 
 
 def write_section(section: Section, document: MutableMapping[Any, Any], base: Path) -> None:
@@ -110,8 +142,8 @@ def _says(field: Field[Any], written: Any, value: Any, base: Path) -> bool:
     if written is None:
         return bool(value == field.default)
     try:
-        return bool(field.kind.convert(_from_yaml(field, written, base)) == value)
-    except (TypeError, ValueError):
+        return bool(field.kind.convert(_from_yaml(field, written, base, base)) == value)
+    except (TypeError, ValueError, ConfigurationError):
         return False
 
 
@@ -120,6 +152,18 @@ def _lists(written: Any, dependencies: CondaDependencies, base: Path) -> bool:
 
 
 def to_plain(value: Any, name: str, base: Path) -> Any:
+    if isinstance(value, Run):
+        return {"run": value.id}
+    if isinstance(value, DataItem | DataReferenceConfiguration):
+        entry: dict[str, Any] = {}
+        write_section(value.to_entry() if isinstance(value, DataItem) else value, entry, base)
+        return entry
+    if isinstance(value, CommandWithData):
+        return to_plain(value.parts, name, base)
+    if name == "resume_from" and isinstance(value, str):
+        return str(find_path(value, Path.cwd()))
+    if name in ("inputs", "data") and isinstance(value, os.PathLike):
+        return {"path": str(find_path(os.fspath(value), Path.cwd()))}
     if isinstance(value, os.PathLike):
         path = find_input(value, base)
         return {"path": str(path)} if path else os.fspath(value)

@@ -9,6 +9,7 @@ from typing import Any
 
 from estimators.config.arguments import ARGUMENTS, COMMAND
 from estimators.config.conda_dependencies import CondaDependencies
+from estimators.config.data import CHECKPOINT, DATASTORE, INPUTS, NAMED_DATA, REFERENCES
 from estimators.config.distributed import (
     COMMUNICATOR,
     Mpi,
@@ -94,7 +95,7 @@ class RunConfiguration(Section):
 
     source_directory = Field(kinds.TEXT.or_none(), None, "The folder of code, relative to this file.")
     script = Field(kinds.TEXT.or_none(), None, "The Python file to run, relative to the source directory.")
-    arguments = Field(ARGUMENTS, [], "The script's arguments. `{path: FILE}` mounts a file or folder.")
+    arguments = Field(ARGUMENTS, [], "The script's arguments. `{path: FILE}` or `{dataset: NAME}` brings data.")
     command = Field(COMMAND, "", "A line of shell to run in place of a script.")
     target = Field(TARGET, "local", "Where the job runs.")
     framework = Field(FRAMEWORK, "Python", "PySpark and R are refused; the others all run Python.")
@@ -113,12 +114,12 @@ class RunConfiguration(Section):
     history = subsection(HistoryConfiguration, "What is kept.")
     checks = subsection(ScriptChecks, "Checks of the script before it starts.")
     amlcompute = subsection(AmlComputeConfiguration, "The nodes of a cluster.")
-    inputs = Field(kinds.list_of(kinds.ANYTHING, "[dataset]"), [], "Data objects.")
-    data_references = Field(kinds.instance_of(dict), {}, "Datastore paths.")
-    data = Field(kinds.instance_of(dict), {}, "Datasets.")
-    output_data = Field(kinds.instance_of(dict), {}, "Output datasets.")
-    source_directory_data_store = Field(kinds.ANYTHING, None, "The datastore that holds the source.")
-    resume_from = Field(kinds.ANYTHING, None, "Where a checkpoint is.")
+    inputs = Field(INPUTS, [], "Data that the script finds in run.input_datasets.")
+    data_references = Field(REFERENCES, {}, "Datastore paths by name, each in $AZUREML_DATAREFERENCE_name.")
+    data = Field(NAMED_DATA, {}, "Inputs by name.")
+    output_data = Field(NAMED_DATA, {}, "Outputs by name.")
+    source_directory_data_store = Field(DATASTORE.or_none(), None, "A datastore that gets a copy of the source.")
+    resume_from = Field(CHECKPOINT.or_none(), None, "A checkpoint's folder, which becomes --resume-from FOLDER.")
 
     def __init__(
         self,

@@ -30,6 +30,7 @@ class Plan:
             "source": {"directory": str(self.source.root), "files": len(self.source.files), "bytes": self.source.size},
             "environment": packages | {"python": prepared.python, "variables": self.request.launch["variables"]},
             "image": prepared.image,
+            "data": [each.summary() for each in job.data],
             "topology": {
                 "target": job.target,
                 "launcher": job.launcher,
@@ -47,6 +48,7 @@ class Plan:
             "Source": [f"{self.source.root}: {len(self.source.files)} files, {self.source.size:,} bytes"],
             "Environment": self._environment(),
             "Image": [self._image()],
+            "Data": [_data_line(each.summary()) for each in job.data],
             "Topology": [f"{job.target}: {job.node_count} node, {job.world_size} ranks, {LAUNCHERS[job.launcher]}"]
             + [f"{role.replicas} x {role.name}: {_role_command(role)}" for role in job.roles],
             "Commands": _wrapped([*(f"{k}={v}" for k, v in self.request.variables.items())], self.request.command),
@@ -77,6 +79,12 @@ class Plan:
     def _image(self) -> str:
         container = self.job.container
         return f"{self.prepared.image}, shm_size {container.shm_size}" if container else "none: it runs on the host"
+
+
+def _data_line(data: dict[str, Any]) -> str:
+    dataset = data["dataset"] or {}
+    registered = f", version {dataset['version']} of {dataset['name']!r}" if dataset.get("version") else ""
+    return f"{data['name']}: {', '.join(data['paths'])} ({data['mode']}{registered})"
 
 
 def _role_command(role: Role) -> str:

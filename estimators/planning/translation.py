@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from estimators.config.arguments import find_input
+from estimators.config.arguments import CommandWithData, find_input
+from estimators.config.data import DataItem
 from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError, UnsupportedError
 from estimators.job import Job, Role
@@ -16,6 +17,9 @@ from estimators.planning.environment import container_of, packages_of
 from estimators.planning.script import check_syntax, locate_script
 from estimators.store.kinds import scalar_text
 from estimators.store.settings import Settings
+
+if TYPE_CHECKING:
+    from estimators.planning.data import Bindings
 
 DATA_FIELDS = ("inputs", "data_references", "data", "output_data", "source_directory_data_store", "resume_from")
 LAUNCHERS = {"None": "single", "Mpi": "mpi", "ParameterServer": "tensorflow", "Gloo": "torch", "Nccl": "torch"}
@@ -34,8 +38,11 @@ def to_job(configuration: RunConfiguration, source: Path, settings: Settings, sc
     warnings = _without_effect(configuration)
     python = configuration.environment.python
     container = container_of(configuration, source, warnings)
-    arguments, inputs = _arguments(configuration.arguments, source, container is not None, warnings)
+    data = _bindings(configuration, settings, container is not None, warnings)
+    arguments, inputs = _arguments(configuration.arguments, source, container is not None, data, warnings)
     role = _role(configuration, source, arguments, script_parameter)
+    role = _with_data(role, configuration, data) if data else role
+    warnings += _unbound_references(role, data)
     node_count = max(configuration.node_count, configuration.mpi.node_count, configuration.pytorch.node_count)
     communicator = _communicator(configuration, node_count)
 
@@ -45,6 +52,7 @@ def to_job(configuration: RunConfiguration, source: Path, settings: Settings, sc
         warnings.append("The job asks for GPUs, and runs on the CPU because of --cpu or the setting `cpu`.")
         gpus = 0
     packages, variables = packages_of(configuration, source, role, communicator, gpus != 0, warnings)
+    packages = data.with_readers(packages) if data and packages else packages
     checks = [name for name in configuration.checks.fields() if getattr(configuration.checks, name)]
     if role.script and checks:
         warnings += check_syntax(source, role.script, packages, checks)
@@ -67,17 +75,53 @@ def to_job(configuration: RunConfiguration, source: Path, settings: Settings, sc
         time_limit=configuration.max_run_duration_seconds,
         max_restarts=configuration.max_restarts,
         checks=checks,
+        data=list(data.all.values()) if data else [],
+        source_store=data.source_store if data else None,
     )
     return Translation(job._replace(variables={name: scalar_text(v) for name, v in job.variables.items()}), warnings)
 
 
+def data_items(configuration: RunConfiguration) -> list[Any]:
+    """The data objects among the arguments, the command and the inputs."""
+    named = [*configuration.inputs, *configuration.data.values(), *configuration.output_data.values()]
+    given = [*configuration.arguments, *getattr(configuration.command, "parts", ()), *named]
+    return [item for item in given if isinstance(item, DataItem)]
+
+
+def _bindings(
+    configuration: RunConfiguration, settings: Settings, in_container: bool, warnings: list[str]
+) -> Bindings | None:
+    """None for a job with no data, which then does not pay for loading that layer."""
+    if not data_items(configuration) and not any(getattr(configuration, name) for name in DATA_FIELDS):
+        return None
+    from estimators.planning.data import Bindings
+
+    return Bindings(configuration, settings, in_container, warnings)
+
+
+def _with_data(role: Role, configuration: RunConfiguration, data: Bindings) -> Role:
+    if isinstance(configuration.command, CommandWithData):
+        parts = configuration.command.parts
+        words = (f'"${data.add(part)}"' if isinstance(part, DataItem) else scalar_text(part) for part in parts)
+        role = role._replace(shell_text=" ".join(words))
+    if configuration.resume_from is None:
+        return role
+    if any(word.split("=")[0] == "--resume-from" for word in [*role.arguments, *(role.shell_text or "").split()]):
+        raise ConfigurationError("resume_from cannot go with a --resume-from argument.", "Leave one of them out.")
+    variable = data.resume_from(configuration.resume_from)
+    if role.shell_text:
+        return role._replace(shell_text=f'{role.shell_text.rstrip()} --resume-from "${variable}"')
+    return role._replace(arguments=[*role.arguments, "--resume-from", f"${variable}"])
+
+
+def _unbound_references(role: Role, data: Bindings | None) -> list[str]:
+    """`str(reference)` is only a variable's name, and brings no data."""
+    named = re.findall(r"\$(AZUREML_DATAREFERENCE_\w+)", " ".join([*role.arguments, role.shell_text or ""]))
+    missing = (name for name in dict.fromkeys(named) if not data or name not in data.all)
+    return [f"${name} names no data of this job. Pass the reference itself, or add it to `inputs`." for name in missing]
+
+
 def _refuse_unsupported(configuration: RunConfiguration) -> None:
-    for name in DATA_FIELDS:
-        if getattr(configuration, name):
-            raise UnsupportedError(
-                f"{name} needs datastores, which this release lacks.",
-                "Pass a pathlib.Path among the script's arguments: it is mounted read-only.",
-            )
     if configuration.amlcompute.vm_size and not configuration.is_given("target"):
         raise UnsupportedError(
             f"vm_size {configuration.amlcompute.vm_size!r} asks for a cluster, and this release runs jobs here only.",
@@ -97,13 +141,13 @@ def _without_effect(configuration: RunConfiguration) -> list[str]:
 
 
 def _arguments(
-    given: Sequence[Any], source: Path, in_container: bool, warnings: list[str]
+    given: Sequence[Any], source: Path, in_container: bool, data: Bindings | None, warnings: list[str]
 ) -> tuple[list[str], dict[str, str]]:
     """A path that the job needs becomes a variable, which each rank expands to where it is mounted."""
     arguments = []
     inputs: dict[str, str] = {}
     for item in given:
-        text = scalar_text(item)
+        text = f"${data.add(item)}" if data and isinstance(item, DataItem) else scalar_text(item)
         if isinstance(item, os.PathLike) and (path := find_input(item, source)):
             variable = f"ESTIMATORS_INPUT_{len(inputs)}"
             inputs[variable], text = str(path), f"${variable}"

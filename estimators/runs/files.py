@@ -1,47 +1,38 @@
-"""A run's files by name: its logs, its lock and the folders that it keeps, while it runs and after."""
+"""A run's files by name: its logs, its lock, its uploads and the folders that it keeps, while it runs and after."""
 
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 
-from estimators.compute.kept_folders import kept_path
-from estimators.errors import WorkspaceError
+from estimators.compute.kept_folders import TOP_LEVEL, kept_path
+from estimators.runtime.file_lists import stays_inside
 from estimators.runtime.records import RunFolder
+from estimators.runtime.run_files import found_in, uploads_folder
 
 
-def list_files(folder: RunFolder, kept: Sequence[str]) -> dict[str, Path]:
-    """A link that leads out of the run's folder is not one of its files."""
-    roots = [("console", Path(folder.console)), ("lock.json", Path(folder.file("lock.json")))]
+def list_files(folder: RunFolder, kept: Sequence[str]) -> dict[str, str]:
     # In this order, a folder that is moved meanwhile is still seen.
-    roots += [(name, Path(folder.work, name)) for name in kept] + [(name, kept_path(folder, name)) for name in kept]
-    home = os.path.realpath(folder.path) + os.sep
-    found = {name: path for prefix, root in roots for name, path in _walk(prefix, root)}
-    return {
-        name: path for name, path in sorted(found.items()) if os.path.realpath(path).startswith(home) and path.is_file()
-    }
+    roots = [("", uploads_folder(folder)), *((name, os.path.join(folder.work, name)) for name in kept)]
+    roots += [*((name, folder.file(name)) for name in TOP_LEVEL), ("", folder.file("files"))]
+    return found_in([*roots, ("console", folder.console), ("lock.json", folder.file("lock.json"))], folder.path)
 
 
-def _walk(prefix: str, root: Path) -> Iterator[tuple[str, Path]]:
-    yield prefix, root
-    for parent, _, names in () if root.is_symlink() else os.walk(root):
-        for path in (Path(parent, name) for name in names):
-            yield f"{prefix}/{path.relative_to(root)}", path
+def list_logs(folder: RunFolder) -> dict[str, str]:
+    return found_in([("console", folder.console)], folder.path)
 
 
-def clean_name(name: str | os.PathLike[str]) -> str:
-    return os.path.normpath(os.fspath(name)).strip("/") if os.fspath(name) else "."
-
-
-def is_under(name: str, prefix: str) -> bool:
-    return prefix in (".", name) or name.startswith(prefix + "/")
-
-
-def copy_out(source: Path, destination: Path) -> None:
-    try:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, destination)
-    except OSError as error:
-        raise WorkspaceError(f"Cannot download to {destination}: {error}", "Choose another destination.") from None
+def settle_uploads(folder: RunFolder) -> None:
+    """Move uploads in among the kept files, once no job writes there. Of two with one name, the newer stays."""
+    for name, path in found_in([("", uploads_folder(folder))], folder.path).items():
+        target = kept_path(folder, name)
+        if not stays_inside(str(target.parent), folder.path):
+            continue
+        # An upload that cannot move, since a file has its folder's name, is still listed where it is.
+        with suppress(FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError):
+            if target.is_file() and target.stat().st_mtime > os.stat(path).st_mtime:
+                os.unlink(path)
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                os.replace(path, target)

@@ -13,9 +13,11 @@ from estimators.compute.kept_folders import TOP_LEVEL
 from estimators.compute.target import Target
 from estimators.errors import EstimatorError
 from estimators.job import Job
+from estimators.runs.manifest import with_workspace, write_manifest
+from estimators.runs.record import read_run
 from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree, restore_snapshot
+from estimators.runs.workspace import Workspace
 from estimators.runtime.records import RunFolder
-from estimators.store.folders import Store
 from estimators.store.records import read_record, write_record
 
 PREPARED_FILE = "prepared.json"
@@ -49,14 +51,24 @@ def start_preparing(folder: RunFolder, job: Job, target: Target, lock: int) -> i
 
 
 def _prepare(folder: RunFolder, job: Job, target: Target) -> dict[str, Any]:
-    work = Path(folder.work)
+    work, workspace = Path(folder.work), Workspace(path=Path(folder.path).parents[1])
     remove_tree(work)
-    restore_snapshot(read_record(folder.file(SNAPSHOT_FILE)), Store(Path(folder.path).parents[1]), work)
+    restore_snapshot(read_record(folder.file(SNAPSHOT_FILE)), workspace.store, work)
     for name in TOP_LEVEL:
         if not os.path.lexists(work / name):
             (work / name).mkdir()
+    stage = None
+    if job.data or job.source_store:
+        from estimators.data.staging import Stage
+
+        # Before the build, which may be long, so that missing data is found out at once.
+        stage = Stage(job, folder, read_run(folder)["settings"]["cache"])
+        job = stage.mounted()
     prepared = target.prepare(job)
+    job = with_workspace(job if prepared.image else job._replace(container=None), workspace)
     request = target.request(job, prepared)
+    seen = request.launch["variables"]
+    warnings = write_manifest(folder, job, workspace, seen, stage.finish(seen) if stage else {})
     ran_in = {
         "image": prepared.image,
         "imageId": prepared.image_id,
@@ -64,4 +76,4 @@ def _prepare(folder: RunFolder, job: Job, target: Target) -> dict[str, Any]:
         "prefix": prepared.prefix,
         "python": prepared.python,
     }
-    return {"request": request._asdict(), "warnings": prepared.warnings, "ran_in": ran_in}
+    return {"request": request._asdict(), "warnings": [*prepared.warnings, *warnings], "ran_in": ran_in}

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from estimators.errors import RunFailedError, WorkspaceError, nearest_hint, warn
+from estimators.compute.kept_folders import kept_path
+from estimators.errors import ConfigurationError, RunFailedError, WorkspaceError, warn
 from estimators.job import Job
-from estimators.runs import files, index
+from estimators.runs import files, index, interactive
 from estimators.runs import record as statuses
+from estimators.runs.details import describe
 from estimators.runs.logs import LogFollower
-from estimators.runs.record import CANCEL_FILE, FINAL, read_job, read_run, ticks, utc_text, warnings_of
+from estimators.runs.record import CANCEL_FILE, FINAL, read_job, read_run, ticks, update_run, warnings_of
+from estimators.runs.snapshot import SNAPSHOT_FILE, restore_snapshot
 from estimators.runs.submission import resubmit
 from estimators.runs.supervision import current_record, supervisor_pid
 from estimators.runtime import run as in_job
+from estimators.runtime.file_lists import joined, names_in
+from estimators.runtime.run_files import RESERVED_NAMES
+from estimators.runtime.values import no_effect
+from estimators.store.records import read_record
 
 if TYPE_CHECKING:
+    from estimators.config.environment import Environment
     from estimators.runs.workspace import Experiment, Workspace
 
 PathLike = str | os.PathLike[str]
@@ -53,36 +62,48 @@ class Run(in_job.Run):
         return Path(self._folder.path)
 
     @property
-    def status(self) -> str:
-        return self.get_status()
+    def parent(self) -> Run | None:
+        parent = read_run(self._folder).get("parent")
+        return self._experiment.workspace.get_run(parent) if parent else None
+
+    @property
+    def type(self) -> str | None:
+        return super().type if self._job else None
+
+    @property
+    def number(self) -> int:
+        """Its place among the experiment's runs, from 1."""
+        newest_first = [each.id for each in self._experiment.workspace.list_runs(self._experiment.name)]
+        return len(newest_first) - newest_first.index(self.id)
+
+    def get_portal_url(self) -> str:
+        return self.path.as_uri()
 
     def get_status(self) -> str:
         return str(current_record(self._folder)["status"])
 
     def get_details(self) -> dict[str, Any]:
-        record = current_record(self._folder)
-        times = record["times"]
-        details = {
-            "runId": self.id,
-            "experiment": record["experiment"],
-            "driver": record["driver"],
-            "target": record["target"],
-            "status": record["status"],
-            "createdTimeUtc": utc_text(times[statuses.QUEUED]),
-            "startTimeUtc": utc_text(times.get(statuses.RUNNING)),
-            "endTimeUtc": utc_text(next((times[status] for status in FINAL if status in times), None)),
-            "sourceDirectory": record["source_directory"],
-            "runDefinition": _definition(read_job(self._folder)),
-            "ranIn": record.get("ran_in"),
+        return describe(current_record(self._folder), self._job) | {
             "tags": self.get_tags(),
-            "logFiles": {name: str(path) for name, path in files.list_files(self._folder, ()).items() if "/" in name},
-            "warnings": [{"message": message} for message in warnings_of(record)],
-            "attempt": record["attempt"],
-            "rerunOf": record.get("rerun_of"),
+            "properties": self.get_properties(),
+            "logFiles": files.list_logs(self._folder),
             "supervisor": {"pid": supervisor_pid(self._folder)},
             "folder": self._folder.path,
         }
-        return details | ({"error": record["error"]} if record["error"] else {})
+
+    def get_details_with_logs(self) -> dict[str, Any]:
+        """As `get_details`, with each log's text in place of its path."""
+        details = self.get_details()
+        logs = {name: Path(path).read_text("utf-8", "replace") for name, path in details["logFiles"].items()}
+        return details | {"logFiles": logs}
+
+    def get_environment(self) -> Environment:
+        """The packages, image and variables that the job asked for. lock.json has what it got."""
+        from estimators.runs.details import environment_of
+
+        if not self._job:
+            raise WorkspaceError(f"Run {self.id} was not submitted, so it has no environment.", "Ask a submitted run.")
+        return environment_of(self._job, self.id)
 
     def wait_for_completion(
         self, show_output: bool = False, wait_post_processing: bool = False, raise_on_error: bool = True
@@ -109,7 +130,7 @@ class Run(in_job.Run):
 
     def stream_logs(self, follow: bool = False, rank: int | None = None) -> Iterator[str]:
         """Yield the logs in pieces of whole lines; with `follow`, until the run ends."""
-        world_size = read_job(self._folder).world_size
+        world_size = self._job.world_size if self._job else 1
         if rank is not None and not 0 <= rank < world_size:
             raise WorkspaceError(f"Run {self.id} has no rank {rank}.", f"Its ranks are 0 to {world_size - 1}.")
         follower = LogFollower(self._folder.path, world_size, rank)
@@ -120,6 +141,9 @@ class Run(in_job.Run):
     def cancel(self) -> None:
         """Send the ranks SIGTERM, and SIGKILL 20 s later, and wait for the final status."""
         if self.get_status() in FINAL:
+            return
+        if not self._job:
+            self._end(statuses.CANCELED, None)
             return
         try:
             Path(self._folder.file(CANCEL_FILE)).touch()
@@ -132,59 +156,75 @@ class Run(in_job.Run):
         """Submit the same snapshot, lock and arguments again, whatever has become of the source."""
         return Run.started(self._experiment, *resubmit(self._folder, self._experiment.workspace.store))
 
-    def get_file_names(self) -> list[str]:
-        return list(self._files())
+    def child_run(self, name: str | None = None, run_id: str | None = None, outputs: Any = None) -> Run:
+        return self._experiment._start(name, run_id, outputs, snapshot=None, parent=self.id)
 
-    def download_file(
-        self, name: PathLike, output_file_path: PathLike | None = None, _validate_checksum: bool = False
-    ) -> None:
-        """Copy one file to a path, into an existing folder, or by default into the current folder."""
-        available, wanted = self._files(), files.clean_name(name)
-        if wanted not in available:
-            raise self._no_such_file(wanted, available)
-        destination = Path(output_file_path or ".")
-        into_folder = destination.is_dir() or str(output_file_path).endswith("/")
-        files.copy_out(available[wanted], destination / os.path.basename(wanted) if into_folder else destination)
+    def submit_child(self, config: Any, tags: Mapping[str, Any] | None = None, **kwargs: Any) -> Run:
+        """Submit an estimator or a ScriptRunConfig as a child of this run."""
+        no_effect(**kwargs)
+        submittable = getattr(config, "script_run_config", config)
+        if not hasattr(submittable, "_submit"):
+            raise ConfigurationError(f"config cannot be {config!r}.", "Give an estimator or a ScriptRunConfig.")
+        return submittable._submit(self._experiment, None, tags, parent=self.id)  # type: ignore[no-any-return]
 
-    def download_files(
-        self,
-        prefix: PathLike | None = None,
-        output_directory: PathLike | None = None,
-        output_paths: Sequence[PathLike] | None = None,
-        batch_size: int = 100,
-        append_prefix: bool = True,
-        timeout_seconds: float | None = None,
-    ) -> list[Path]:
-        """Copy the files whose names start with `prefix`, and return the copies' paths."""
-        available, start = self._files(), files.clean_name(prefix or "")
-        names = [name for name in available if files.is_under(name, start)]
-        names = names or [name for name in available if name.startswith(start)]
-        if not names and start not in (".", *read_job(self._folder).kept_folders):
-            raise self._no_such_file(start, available)
-        if output_paths is not None and len(output_paths) != len(names):
-            raise WorkspaceError(
-                f"output_paths has {len(output_paths)} paths for {len(names)} files.", "Give one each."
-            )
-        inner = names
-        if not append_prefix:
-            inner = [
-                os.path.relpath(n, start if n.startswith(start + "/") else os.path.dirname(start) or ".") for n in names
-            ]
-        targets = [Path(output_directory or ".", path) for path in output_paths or inner]
-        for name, target in zip(names, targets, strict=True):
-            files.copy_out(available[name], target)
-        return targets
+    def restore_snapshot(self, snapshot_id: str | None = None, path: PathLike | None = None) -> str:
+        """Write the source that the run had as a zip file, into a folder, and return the file's path."""
+        import shutil
+        import tempfile
 
-    def get_all_logs(self, destination: PathLike | None = None) -> list[str]:
+        no_effect(snapshot_id=snapshot_id)
+        if not os.path.exists(self._folder.file(SNAPSHOT_FILE)):
+            raise WorkspaceError(f"Run {self.id} has no snapshot.", "Ask its parent, or give a snapshot_directory.")
+        with tempfile.TemporaryDirectory() as scratch:
+            manifest = read_record(self._folder.file(SNAPSHOT_FILE))
+            restore_snapshot(manifest, self._experiment.workspace.store, Path(scratch))
+            return shutil.make_archive(os.path.abspath(os.path.join(path or ".", self.id)), "zip", scratch)
+
+    def get_all_logs(self, destination: PathLike | None = None) -> Sequence[str]:
+        if not files.list_logs(self._folder):
+            return []
         return [str(path) for path in self.download_files("console", destination or f"{self.id}_logs")]
 
     def __repr__(self) -> str:
         return f"Run(experiment={self._experiment.name!r}, id={self.id!r}, status={read_run(self._folder)['status']!r})"
 
-    def _append(self, entry: dict[str, Any]) -> None:
-        super()._append(entry)
-        if read_run(self._folder)["status"] in FINAL:
+    @cached_property
+    def _job(self) -> Job | None:
+        return read_job(self._folder) if read_run(self._folder)["driver"] == "job" else None
+
+    def _write(self, entry: str) -> None:
+        self._journal.append_text(entry)
+        if self._folder.path not in interactive.held and read_run(self._folder)["status"] in FINAL:
             index.invalidate(self._experiment.workspace.store, self.id)
+
+    def _end(self, status: str | None, error: dict[str, str] | None) -> None:
+        store = self._experiment.workspace.store
+        if self.get_status() in FINAL:
+            return
+        if not self._job:
+            self._keep(self._live_outputs())
+            if status:
+                interactive.end(store, self._folder, status, error)
+        elif status == statuses.FAILED:
+            self.cancel()
+            if (record := read_run(self._folder))["status"] == statuses.CANCELED:
+                record["times"].pop(statuses.CANCELED)
+                update_run(self._folder, record, status=status, error=error)
+                index.refresh(store, self._folder)
+
+    def _children(self) -> Sequence[Run]:
+        workspace = self._experiment.workspace
+        return [workspace.get_run(each.id) for each in index.list_runs(workspace.store, parent=self.id)]
+
+    def _staged(self) -> Any:
+        hint = "In the client, get_details() lists them under inputDatasets and outputDatasets."
+        raise WorkspaceError("Only the job itself has its inputs and outputs.", hint)
+
+    def _get_outputs_datapath(self) -> Any:
+        """For `resume_from`, which takes the run itself too."""
+        from estimators.config.data import DataEntry
+
+        return DataEntry(run=self.id)
 
     def _wait(self) -> Iterator[None]:
         for _ in ticks():
@@ -197,26 +237,38 @@ class Run(in_job.Run):
                 return
             yield
 
-    def _files(self) -> dict[str, Path]:
-        return files.list_files(self._folder, read_job(self._folder).kept_folders)
+    def _kept_folders(self) -> Sequence[str]:
+        return self._job.kept_folders if self._job else ("outputs",)
 
-    def _no_such_file(self, name: str, available: Iterable[str]) -> WorkspaceError:
-        hint = nearest_hint(name, available, f"`estimators show {self.id}` lists its files.")
-        return WorkspaceError(f"Run {self.id} has no file {name!r}.", hint)
+    def _kept_path(self, name: str) -> Path:
+        return kept_path(self._folder, name)
 
+    def _keep(self, uploads: Mapping[str, Any]) -> None:
+        super()._keep(uploads)
+        if not self._job or read_run(self._folder)["status"] in FINAL:
+            files.settle_uploads(self._folder)
 
-def _definition(job: Job) -> dict[str, Any]:
-    """The job, under the names that SDK v1 gave its parts."""
-    role = job.roles[0]
-    return {
-        "script": role.script,
-        "arguments": [job.inputs.get(text[1:], text) if text[:1] == "$" else text for text in role.arguments],
-        "command": role.shell_text or "",
-        "target": job.target,
-        "launcher": job.launcher,
-        "nodeCount": job.node_count,
-        "ranks": job.world_size,
-        "maxRunDurationSeconds": job.time_limit,
-        "environmentVariables": job.variables,
-        "environment": job.packages._asdict() if job.packages else {"interpreter": job.interpreter},
-    }
+    def _files(self) -> dict[str, str]:
+        return self._live_outputs() | files.list_files(self._folder, self._kept_folders())
+
+    def _live_outputs(self) -> dict[str, str]:
+        """The files that an unfinished interactive run would keep if it ended now."""
+        record = read_run(self._folder)
+        folder = record.get("outputs") if record["status"] not in FINAL else None
+        if not folder:
+            return {}
+        prefix = os.path.basename(folder) if os.path.basename(folder) not in RESERVED_NAMES else "outputs"
+        return {joined(prefix, name): joined(folder, name) for name in names_in(folder)}
+
+    @staticmethod
+    def list(
+        experiment: Experiment,
+        type: str | None = None,
+        tags: Any = None,
+        properties: Any = None,
+        status: str | None = None,
+        include_children: bool = False,
+        _rehydrate_runs: bool = True,
+    ) -> Iterator[Run]:
+        runs = experiment.get_runs(type, tags, properties, include_children)
+        return (run for run in runs if run._matches(None, None, None, status))

@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from estimators.errors import ConfigurationError, warn
-from estimators.runs import index
+from estimators.runs import index, interactive
 from estimators.runs.record import STATUSES, read_run
 from estimators.runs.run import Run
+from estimators.runs.submission import new_run_folder
+from estimators.runtime.records import RunFolder
+from estimators.runtime.run import new_run_id
+from estimators.runtime.values import no_effect, texts
 from estimators.store import kinds
 from estimators.store.folders import Store
 from estimators.store.settings import load_settings
+
+if TYPE_CHECKING:
+    from estimators.data import datasets as stored_datasets
+    from estimators.data.datastore import Datastore
+    from estimators.runs import models as stored_models
+    from estimators.runtime.models import Model
 
 
 class Workspace:
@@ -54,6 +65,35 @@ class Workspace:
     def experiments(self) -> dict[str, Experiment]:
         return {each.experiment: Experiment(self, each.experiment) for each in self.list_runs()}
 
+    @property
+    def datasets(self) -> dict[str, Any]:
+        """The newest version of each."""
+        return self._datasets.newest()
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """The newest version of each."""
+        from estimators.runtime.models import Model
+
+        return {model.name: model for model in Model.list(self, latest=True)}
+
+    @property
+    def datastores(self) -> dict[str, Datastore]:
+        from estimators.data.datastore import Datastore, stores_of
+
+        return {name: Datastore(self, name) for name in stores_of(self).names()}
+
+    def get_default_datastore(self) -> Datastore:
+        """A folder in the workspace, until another is made the default."""
+        from estimators.data.datastore import Datastore
+
+        return Datastore(self)
+
+    def set_default_datastore(self, name: str) -> None:
+        from estimators.data.datastore import Datastore
+
+        Datastore(self, name).set_as_default()
+
     def get_run(self, run_id: str) -> Run:
         """A run by its id, or by an ending that only its id has."""
         folder = self.store.run_folder(kinds.TEXT.check(run_id, "run_id"))
@@ -73,6 +113,18 @@ class Workspace:
 
     def __repr__(self) -> str:
         return f"Workspace(path={str(self.path)!r})"
+
+    @cached_property
+    def _datasets(self) -> stored_datasets.Registry:
+        from estimators.data.datasets import Registry
+
+        return Registry(self)
+
+    @cached_property
+    def _models(self) -> stored_models.Registry:
+        from estimators.runs.models import Registry
+
+        return Registry(self.store)
 
 
 class Experiment:
@@ -104,6 +156,30 @@ class Experiment:
             warn(f"{', '.join(kwargs)} has no effect here.")
         return config.submit(self, tags=tags)  # type: ignore[no-any-return]
 
+    def start_logging(
+        self,
+        name: str | None = None,
+        run_id: str | None = None,
+        outputs: Any = None,
+        snapshot_directory: str | os.PathLike[str] | None = ".",
+        *,
+        display_name: str | None = None,
+        tags: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> Run:
+        """Start a run in this process. End it with `complete()`, or use it in `with`.
+
+        It then keeps the files of the folder `outputs`: by default ./outputs, and with False none.
+        """
+        no_effect(**kwargs)
+        checked = texts(tags, "tags")
+        run = self._start(name, run_id, "outputs" if outputs is None else outputs, snapshot_directory, parent=None)
+        if checked:
+            run.set_tags(checked)
+        if display_name:
+            run.display_name = display_name
+        return run
+
     def get_runs(
         self,
         type: str | None = None,
@@ -111,13 +187,21 @@ class Experiment:
         properties: str | Mapping[str, str] | None = None,
         include_children: bool = False,
     ) -> Iterator[Run]:
-        """Newest first. `tags` is a tag's name, or names with the values that they must have."""
-        wanted = {tags: None} if isinstance(tags, str) else tags or {}
-        for run in self.workspace.get_runs(self.name):
-            found = run.get_tags() if wanted else {}
-            matches = all(key in found and (value is None or found[key] == str(value)) for key, value in wanted.items())
-            if matches and not properties and type in (None, "azureml.scriptrun"):
+        """Newest first. `tags` and `properties` are a name, or names with the values that they must have."""
+        for each in self.workspace.list_runs(self.name):
+            if (include_children or not each.parent) and (run := Run(self, each.id))._matches(tags, properties, type):
                 yield run
 
     def __repr__(self) -> str:
         return f"Experiment(name={self.name!r}, workspace={self.workspace!r})"
+
+    def _start(self, name: str | None, run_id: str | None, outputs: Any, snapshot: Any, parent: str | None) -> Run:
+        store = self.workspace.store
+        folder = new_run_folder(store, self.name)
+        if parent or run_id is not None:
+            folder = RunFolder(str(store.runs / new_run_id(parent or "", run_id)))
+        interactive.start(store, folder, self.name, parent, outputs, snapshot)
+        run = Run(self, folder.id)
+        if name:
+            run._note("name", str(name))
+        return run

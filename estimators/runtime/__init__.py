@@ -8,8 +8,12 @@ from types import ModuleType
 
 # Each name is loaded when it is first used: the rank wrapper and the client start through this file too.
 _MODULES = {
+    "Dataset": "datasets",
     "EstimatorError": "errors",
+    "Model": "models",
     "Run": "run",
+    "Workspace": "workspace",
+    "_OfflineRun": "run",
 }
 __all__ = sorted(_MODULES)
 

@@ -1,21 +1,29 @@
-"""The run as a script sees it: metrics and tags, written to its rank's journal."""
+"""The run as a script sees it. The client's `Run` extends it."""
 
+import json
 import os
-import time
-from typing import Any, Dict, Iterable, Iterator, List, Mapping, Optional
+import re
+from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Mapping, Optional, Sequence
 
-from .records import CLIENT, Journal, RunFolder, read_journal
-from .values import plain
+from .errors import ConfigurationError, WorkspaceError
+from .records import RunFolder
+from .run_files import RunFiles
+from .values import caution, has_all, no_effect
+
+if TYPE_CHECKING:
+    from .models import Model
+
+MANIFEST_FILE = "manifest.json"
+# The folder, among the journals, where a job's new models wait.
+MODELS = "models"
+RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,199}"
 
 
-class Run:
+class Run(RunFiles):
     """One execution of a training script. Inside the script, call `Run.get_context()`."""
 
     _context: "Optional[Run]" = None
-
-    def __init__(self, folder: RunFolder, writer: object = CLIENT) -> None:
-        self._folder = folder
-        self._journal = Journal(folder.journal(writer))
+    _workspace: Any = None
 
     @classmethod
     def get_context(cls, allow_offline: bool = True, used_for_context_manager: bool = False, **kwargs: Any) -> "Run":
@@ -27,17 +35,43 @@ class Run:
             Run._context = Run(RunFolder(path), os.environ["ESTIMATORS_RANK"]) if path else _OfflineRun()
         return Run._context
 
+    @classmethod
+    def get_submitted_run(cls, **kwargs: Any) -> "Run":
+        return cls.get_context(**kwargs)
+
     @property
-    def id(self) -> str:
-        return self._folder.id
+    def experiment(self) -> Any:
+        return self._staged().experiment
 
-    def log(self, name: str, value: Any, description: str = "", step: Optional[int] = None) -> None:
-        """Add one value to a metric."""
-        self._log("metric", name, plain(value, name), description, step)
+    @property
+    def parent(self) -> "Optional[Run]":
+        from .relatives import parent_of
 
-    def log_list(self, name: str, value: Iterable[Any], description: str = "") -> None:
-        """Add several values to a metric, which then always reads back as a list."""
-        self._log("list", name, [plain(item, name) for item in value], description, None)
+        return parent_of(self)
+
+    @property
+    def input_datasets(self) -> Mapping[str, Any]:
+        """The named inputs: a table as an object, and files as a path."""
+        return self._staged().named("inputs")  # type: ignore[no-any-return]
+
+    @property
+    def output_datasets(self) -> Mapping[str, Any]:
+        """The folder of each `OutputFileDatasetConfig`."""
+        return self._staged().named("outputs")  # type: ignore[no-any-return]
+
+    @property
+    def type(self) -> Optional[str]:
+        return "azureml.scriptrun"
+
+    @property
+    def status(self) -> str:
+        return self.get_status()
+
+    def get_status(self) -> str:
+        return "Running"
+
+    def get_details(self) -> Dict[str, Any]:
+        return {"runId": self.id, "status": self.get_status(), "tags": self.tags, "properties": self.properties}
 
     def get_metrics(
         self,
@@ -50,76 +84,130 @@ class Run:
     ) -> Dict[str, Any]:
         """For each name, the series of the lowest rank that logged it, or of the given rank.
 
-        A metric logged once is a scalar. With `recursive`, the result is keyed by run id.
+        A metric logged once is a scalar. With `recursive`, this run's and its descendants', keyed by run id.
         """
-        metrics: Dict[str, Any] = {}
-        for writer in self._writers() if rank is None else [rank]:
-            series: Dict[str, List[Any]] = {}
-            lists = set()
-            for entry in self._entries(writer):
-                key = entry.get("name", "")
-                if key in metrics or name not in (None, key):
-                    continue
-                if entry["kind"] == "metric":
-                    series.setdefault(key, []).append(entry["value"])
-                elif entry["kind"] == "list":
-                    series.setdefault(key, []).extend(entry["value"])
-                    lists.add(key)
-            for key, values in series.items():
-                metrics[key] = values[0] if len(values) == 1 and key not in lists else values
-        return {self.id: metrics} if recursive else metrics
+        if not recursive:
+            return self._metrics(name, rank)
+        runs = [self, *self.get_children(recursive=True)]
+        return {run.id: run._metrics(name, rank) for run in runs if run_type in (None, run.type)}
 
-    def get_last_metrics(self) -> Dict[str, Any]:
-        """The last value of each metric that `get_metrics` has, without holding the series in memory."""
-        last: Dict[str, Any] = {}
-        for writer in reversed(self._writers()):
-            for entry in self._entries(writer):
-                if entry["kind"] == "metric":
-                    last[entry["name"]] = entry["value"]
-                elif entry["kind"] == "list" and entry["value"]:
-                    last[entry["name"]] = entry["value"][-1]
-        return last
+    def child_run(self, name: Optional[str] = None, run_id: Optional[str] = None, outputs: Any = None) -> "Run":
+        """Start a run for one part of this one's work. End it with `complete()`, or use it in `with`."""
+        from .relatives import start_child
 
-    def tag(self, key: str, value: Any = None) -> None:
-        self.set_tags({key: value})
+        return start_child(self, name, new_run_id(self.id, run_id), outputs)
 
-    def set_tags(self, tags: Mapping[str, Any]) -> None:
-        texts = {str(key): None if value is None else str(value) for key, value in tags.items()}
-        self._append({"kind": "tags", "time": time.time(), "value": texts})
+    def create_children(
+        self, count: Optional[int] = None, tag_key: Optional[str] = None, tag_values: Optional[Sequence[Any]] = None
+    ) -> "List[Run]":
+        """Start `count` children, or one for each value of a tag."""
+        values = list(tag_values or ())
+        count = len(values) if count is None else count
+        if not isinstance(count, int) or count < 1 or bool(tag_key) != bool(values) or len(values) not in (0, count):
+            raise ConfigurationError("Cannot tell which children to create.", "Give count, or tag_key and tag_values.")
+        children = [self.child_run() for _ in range(count)]
+        for child, value in zip(children, values):
+            child.tag(str(tag_key), value)
+        return children
 
-    def get_tags(self) -> Dict[str, Optional[str]]:
-        changes = [entry for writer in self._writers() for entry in self._entries(writer) if entry["kind"] == "tags"]
-        changes.sort(key=lambda entry: entry["time"])
-        return {key: value for entry in changes for key, value in entry["value"].items()}
+    def get_children(
+        self,
+        recursive: bool = False,
+        tags: Any = None,
+        properties: Any = None,
+        type: Optional[str] = None,
+        status: Optional[str] = None,
+        _rehydrate_runs: bool = True,
+    ) -> "Iterator[Run]":
+        """Newest first."""
+        for child in self._children():
+            if child._matches(tags, properties, type, status):
+                yield child
+            if recursive:
+                yield from child.get_children(True, tags, properties, type, status)
 
-    @property
-    def tags(self) -> Dict[str, Optional[str]]:
-        return self.get_tags()
+    def register_model(
+        self,
+        model_name: str,
+        model_path: Any = None,
+        tags: Optional[Mapping[str, Any]] = None,
+        properties: Optional[Mapping[str, Any]] = None,
+        model_framework: Optional[str] = None,
+        model_framework_version: Optional[str] = None,
+        description: Optional[str] = None,
+        datasets: Any = None,
+        sample_input_dataset: Any = None,
+        sample_output_dataset: Any = None,
+        resource_configuration: Any = None,
+        **kwargs: Any,
+    ) -> "Model":
+        """Copy one of this run's files or folders, as it is now, into the next version of a model."""
+        from .models import describe, register
 
-    def flush(self, timeout_seconds: float = 300) -> None:
-        """Return at once: nothing that is logged is ever buffered."""
+        no_effect(resource_configuration=resource_configuration, **kwargs)
+        samples = (sample_input_dataset, sample_output_dataset)
+        fields = describe(tags, properties, description, datasets, model_framework, model_framework_version, samples)
+        experiment = self.experiment
+        fields.update(run_id=self.id, experiment_name=experiment.name)
+        return register(experiment.workspace, model_name, fields, self._model_files(model_path or model_name))
+
+    def start(self) -> None:
+        """Harmless: a run is started when it is made."""
 
     def complete(self, _set_status: bool = True) -> None:
-        """Harmless in a submitted run, whose status comes from how its ranks exit."""
+        """End an interactive or child run. Harmless in a submitted run, whose ranks' exits decide its status."""
+        self._end("Completed" if _set_status else None, None)
 
-    def _log(self, kind: str, name: str, value: Any, description: Optional[str], step: Optional[int]) -> None:
-        if not isinstance(name, str) or not name:
-            raise TypeError(f"a metric's name must be a non-empty string, not {name!r}")
-        entry = {"kind": kind, "name": name, "value": value, "time": time.time()}
-        if description:
-            entry["description"] = str(description)
-        if step is not None:
-            entry["step"] = int(step)
-        self._append(entry)
+    def fail(self, error_details: Any = None, error_code: Optional[str] = None, _set_status: bool = True) -> None:
+        """End the run as Failed. In a job's own run, that ends the script."""
+        error = {"code": error_code or "UserError", "message": str(error_details or "fail() was called.")}
+        self._end("Failed" if _set_status else None, error)
 
-    def _append(self, entry: Dict[str, Any]) -> None:
-        self._journal.append(entry)
+    def cancel(self) -> None:
+        self._end("Canceled", None)
 
-    def _writers(self) -> List[object]:
-        return [*self._folder.ranks_with(".journal"), CLIENT]
+    def __enter__(self) -> "Run":
+        return self
 
-    def _entries(self, writer: object) -> Iterator[Dict[str, Any]]:
-        return read_journal(self._folder.journal(writer))
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.complete()
+        elif self.type is None:  # A submitted run's own exit says the rest.
+            self.cancel() if isinstance(error, KeyboardInterrupt) else self.fail(f"{kind.__name__}: {error}")
+
+    def _end(self, status: Optional[str], error: Optional[Dict[str, str]]) -> None:
+        if status == "Canceled":
+            raise WorkspaceError("A job cannot cancel a submitted run.", "End the script with sys.exit().")
+        if status and error:
+            raise SystemExit(error["message"])
+
+    def _children(self) -> "Sequence[Run]":
+        from .relatives import children_of
+
+        return children_of(self)
+
+    def _matches(self, tags: Any, properties: Any, type: Optional[str], status: Optional[str] = None) -> bool:
+        return (
+            (not type or self.type == type)
+            and (not status or self.get_status().lower() == status.lower())
+            and (not tags or has_all(self.get_tags(), tags))
+            and (not properties or has_all(self.get_properties(), properties))
+        )
+
+    def _kept_folders(self) -> Sequence[str]:
+        return self._staged().manifest["kept_folders"]  # type: ignore[no-any-return]
+
+    def _staged(self) -> Any:
+        from .workspace import Workspace
+
+        self._workspace = self._workspace or Workspace(self)
+        return self._workspace
+
+
+def new_run_id(parent: str, chosen: Optional[str]) -> str:
+    if chosen is not None and not re.fullmatch(RUN_ID, str(chosen)):
+        raise ConfigurationError(f"run_id cannot be {chosen!r}.", "Use up to 200 letters, digits, - and _.")
+    return f"{parent[:150]}_{os.urandom(4).hex()}" if chosen is None else str(chosen)
 
 
 class _OfflineRun(Run):
@@ -128,10 +216,38 @@ class _OfflineRun(Run):
     def __init__(self) -> None:
         super().__init__(RunFolder("OfflineRun_" + os.urandom(8).hex()))
         self._logged: List[Dict[str, Any]] = []
+        self._started: List[Run] = []
 
-    def _append(self, entry: Dict[str, Any]) -> None:
-        print("[offline run] {}: {}".format(entry.get("name", entry["kind"]), entry["value"]))
-        self._logged.append(entry)
+    @property
+    def parent(self) -> None:
+        return None
+
+    def child_run(self, name: Optional[str] = None, run_id: Optional[str] = None, outputs: Any = None) -> Run:
+        self._started.insert(0, _OfflineRun())
+        return self._started[0]
+
+    def register_model(self, model_name: str, *args: Any, **kwargs: Any) -> Any:
+        caution(f"The model {model_name!r} is not registered: this is an offline run.")
+
+    def _write(self, entry: str) -> None:
+        fields = json.loads(entry)
+        print("[offline run] {}: {}".format(fields.get("name", fields["kind"]), fields["value"]))
+        self._logged.append(fields)
+
+    def _keep(self, files: Mapping[str, Any]) -> None:
+        print(f"[offline run] not uploaded: {', '.join(files)}")
+
+    def _files(self) -> Dict[str, str]:
+        return {}
+
+    def _kept_folders(self) -> Sequence[str]:
+        return ()
+
+    def _children(self) -> Sequence[Run]:
+        return self._started
+
+    def _staged(self) -> Any:
+        raise WorkspaceError("An offline run has no workspace and no inputs.", "Submit the script.")
 
     def _writers(self) -> List[object]:
         return [0]

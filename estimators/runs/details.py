@@ -1,0 +1,72 @@
+"""A run's record and job, under the names that SDK v1 gave their parts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from estimators.job import Job
+from estimators.runs.record import FINAL, QUEUED, RUNNING, utc_text, warnings_of
+
+if TYPE_CHECKING:
+    from estimators.config.environment import Environment
+
+
+def describe(record: Mapping[str, Any], job: Job | None) -> dict[str, Any]:
+    times, data = record["times"], job.data if job else ()
+    details = {
+        "runId": record["id"],
+        "experiment": record["experiment"],
+        "driver": record["driver"],
+        "target": record["target"],
+        "status": record["status"],
+        "parentRunId": record.get("parent"),
+        "createdTimeUtc": utc_text(times[QUEUED]),
+        "startTimeUtc": utc_text(times.get(RUNNING)),
+        "endTimeUtc": utc_text(next((times[status] for status in FINAL if status in times), None)),
+        "sourceDirectory": record["source_directory"],
+        "runDefinition": job and _definition(job),
+        "ranIn": record.get("ran_in"),
+        "warnings": [{"message": message} for message in warnings_of(dict(record))],
+        "attempt": record["attempt"],
+        "rerunOf": record.get("rerun_of"),
+        "inputDatasets": [each.summary() for each in data if not each.is_output],
+        "outputDatasets": [each.summary() for each in data if each.is_output],
+    }
+    return details | ({"error": record["error"]} if record["error"] else {})
+
+
+def environment_of(job: Job, name: str) -> Environment:
+    from estimators.config.conda_dependencies import CondaDependencies
+    from estimators.config.environment import Environment
+
+    environment = Environment(name, environment_variables=dict(job.variables))
+    python, docker = environment.python, environment.docker
+    if packages := job.packages:
+        listed = [*packages.conda, {"pip": [*packages.pip_options, *packages.pip]}]
+        structure = {"channels": list(packages.channels), "dependencies": listed}
+        python.conda_dependencies = CondaDependencies(_underlying_structure=structure)
+        python.as_of, python.use_gpu = packages.as_of, packages.gpu
+    else:
+        python.user_managed_dependencies, python.interpreter_path = True, job.interpreter or "python"
+    docker.enabled = job.container is not None
+    if job.container:
+        docker.base_image, docker.base_dockerfile = job.container.image, job.container.dockerfile
+    return environment
+
+
+def _definition(job: Job) -> dict[str, Any]:
+    role = job.roles[0]
+    paths = {**job.inputs, **{each.variable: each.places[0].url for each in job.data}}
+    return {
+        "script": role.script,
+        "arguments": [paths.get(text[1:], text) if text[:1] == "$" else text for text in role.arguments],
+        "command": role.shell_text or "",
+        "target": job.target,
+        "launcher": job.launcher,
+        "nodeCount": job.node_count,
+        "ranks": job.world_size,
+        "maxRunDurationSeconds": job.time_limit,
+        "environmentVariables": job.variables,
+        "environment": job.packages._asdict() if job.packages else {"interpreter": job.interpreter},
+    }

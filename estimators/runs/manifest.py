@@ -1,0 +1,72 @@
+"""What a job can see of its workspace, written into its folder before it starts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from estimators.errors import WorkspaceError
+from estimators.job import Job
+from estimators.runs.record import read_run
+from estimators.runs.workspace import Workspace
+from estimators.runtime.file_lists import is_under, split_pattern
+from estimators.runtime.records import RunFolder
+from estimators.runtime.run import MANIFEST_FILE
+from estimators.store.records import write_record
+
+
+def with_workspace(job: Job, workspace: Workspace) -> Job:
+    """Every job can read the registered models and the workspace's own datastores."""
+    folders = {f"ESTIMATORS_{name.upper()}": workspace.path / name for name in ("models", "datastores")}
+    return job._replace(inputs={**job.inputs, **{name: str(path) for name, path in folders.items() if path.is_dir()}})
+
+
+def write_manifest(
+    folder: RunFolder, job: Job, workspace: Workspace, seen: Mapping[str, str], more: Mapping[str, Any]
+) -> list[str]:
+    """`seen` has the path of each of the job's inputs as the job sees it. Return warnings."""
+    warnings = []
+
+    def in_job(path: str) -> str | None:
+        for variable, mounted in job.inputs.items():
+            if is_under(path, mounted):
+                return seen[variable] + path[len(mounted) :]
+        return None if job.container or "://" in path else path
+
+    def dataset(record: dict[str, Any]) -> dict[str, Any]:
+        try:
+            places = workspace._datasets.revive(record).places()
+        except WorkspaceError:  # Its datastore is gone, which matters only to a job that reads it.
+            return record
+        sources = [{"origin": place.url, "root": in_job(split_pattern(place.url)[0])} for place in places]
+        return record | {"sources": sources, "registered_as": record}
+
+    def readable(read: Callable[[], Any], instead: Any) -> Any:
+        try:
+            return read()
+        except WorkspaceError as error:
+            warnings.append(f"The job cannot see all of the workspace. {error.message}")
+            return instead
+
+    def parent() -> dict[str, Any]:
+        run = workspace.get_run(record["parent"])
+        return {"id": run.id, "tags": run.get_tags(), "properties": run.get_properties()}
+
+    record = read_run(folder)
+    # Most workspaces have neither, and their jobs start sooner for not loading the code.
+    models = readable(lambda: workspace._models.records(None), []) if (workspace.path / "models").exists() else []
+    datasets = readable(lambda: workspace._datasets.records(), []) if (workspace.path / "datasets").exists() else []
+    manifest = {
+        "workspace": workspace.name,
+        "experiment": record["experiment"],
+        "kept_folders": job.kept_folders,
+        "parent": readable(parent, None) if record["parent"] else None,
+        "inputs": {},
+        "outputs": {},
+        "cached": [],
+        "models": [model | {"folder": in_job(model["folder"]) or os.devnull} for model in models],
+        "datasets": [dataset(each) for each in datasets],
+    }
+    write_record(folder.file(MANIFEST_FILE), manifest | dict(more))
+    return warnings
