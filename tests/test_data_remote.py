@@ -180,7 +180,9 @@ def test_a_failed_upload_fails_the_run_and_keeps_its_files(source, register, buc
 
 
 def test_a_missing_remote_path_fails_the_run(source, bucket):
-    assert "There is no file at s3://" in failure(plain(source(), resume_from=bucket.path("none")).submit())
+    run = plain(source(), inputs=[bucket.path("raw").as_mount()], resume_from=bucket.path("none")).submit()
+    assert "There is no file at s3://" in failure(run)
+    assert not (run.path / "data").exists()
 
 
 def test_too_little_space_is_found_before_the_download(bucket, own_cache, monkeypatch):

@@ -123,3 +123,20 @@ def test_registering_while_the_job_runs(source, workspace, tmp_path):
     with pytest.warns(EstimatorWarning, match="is version 2; the job was told 1"):
         finish(run, "Failed")
     assert [model.version for model in Model.list(workspace, run_id=run.id)] == [2, 1]
+
+
+def test_a_jobs_changes_to_a_model_leave_those_made_meanwhile(source, workspace, first, tmp_path):
+    script = f"""
+        import os, time
+        from estimators import Model, Workspace
+        Model(Workspace.from_config(), "my model").update_tags_properties({{"job": 1}}, ["a"])
+        print("changed")
+        while not os.path.exists({str(tmp_path / "go")!r}):
+            time.sleep(0.02)
+    """
+    run = plain(source(script)).submit()
+    until(lambda: "changed" in logs(run) or run.status == "Failed")
+    first.add_tags({"client": 1})
+    (tmp_path / "go").touch()
+    finish(run)
+    assert workspace.models["my model"].tags == {"client": "1", "job": "1"}

@@ -30,6 +30,10 @@ def own_folder(folder: RunFolder, binding: Binding) -> Path:
     return Path(folder.file(OWN_FOLDER, binding.variable))
 
 
+def discard_copies(folder: RunFolder) -> None:
+    shutil.rmtree(folder.file(OWN_FOLDER), ignore_errors=True)
+
+
 def place_of(binding: Binding, folder: RunFolder) -> Place:
     return binding.places[0]._replace(url=binding.places[0].url.replace(RUN_ID_MARK, folder.id))
 
@@ -58,7 +62,7 @@ class Stage:
 
     def mounted(self) -> Job:
         """The job, with each path on this machine that it needs among its inputs."""
-        shutil.rmtree(self._folder.file(OWN_FOLDER), ignore_errors=True)
+        discard_copies(self._folder)
         if store := self._job.source_store:
             source = found_in([("", self._folder.work)], self._folder.work)
             places.send(source, store._replace(url=joined(store.url, f"runs/{self._folder.id}/source")), True)

@@ -9,7 +9,7 @@ from estimators.compute.target import Target
 from estimators.job import RUN_ID_MARK, Job
 from estimators.runs.files import settle_uploads
 from estimators.runs.journals import apply_journals
-from estimators.runs.record import COMPLETED, read_run
+from estimators.runs.record import COMPLETED, RUNNING, read_run
 from estimators.runs.snapshot import SNAPSHOT_FILE, new_files
 from estimators.runs.workspace import Workspace
 from estimators.runtime.records import RunFolder
@@ -32,10 +32,13 @@ def collect(folder: RunFolder, job: Job, target: Target, store: Store) -> list[s
 
 def _collect_data(folder: RunFolder, job: Job, workspace: Workspace) -> list[str]:
     """Whatever the job wrote is sent back, but only a completed run's outputs become datasets."""
-    from estimators.data.staging import remove_links, send_back
+    from estimators.data.staging import discard_copies, remove_links, send_back
 
     remove_links(job, folder)
-    completed, warnings = read_run(folder)["outcome"]["status"] == COMPLETED, []
+    record = read_run(folder)
+    if RUNNING not in record["times"]:
+        discard_copies(folder)  # Half-made copies must not be taken for the job's work.
+    completed, warnings = record["outcome"]["status"] == COMPLETED, []
     for binding in job.data:
         unsent = send_back(binding, folder)
         warnings += unsent

@@ -38,7 +38,7 @@ def apply_journals(folder: RunFolder, workspace: Workspace) -> list[str]:
 
 def _adopt_children(folder: RunFolder, record: Mapping[str, Any], store: Store) -> tuple[dict[str, str], list[str]]:
     """Return the id that each child has in the workspace, and warnings."""
-    ids, warnings = {folder.id: folder.id}, []
+    ids, warnings = {each: each for each in (folder.id, record["parent"]) if each}, []
     for child in descendants(Run(folder)):
         if not re.fullmatch(RUN_ID, child.id):
             continue
@@ -88,6 +88,22 @@ def _pass_to_parent(folder: RunFolder, parent_id: str, store: Store) -> None:
     index.invalidate(store, parent_id)
 
 
+def _merged(model: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what the job changed, since others may have changed the model while the job ran."""
+    merged: dict[str, Any] = {}
+    for field, was in change["was"].items():
+        now, new = model[field], change[field]
+        if isinstance(new, dict):
+            kept = {key: value for key, value in now.items() if key in new or key not in was}
+            merged[field] = kept | dict(new.items() - was.items())
+        elif isinstance(new, list):
+            merged[field] = [item for item in now if item in new or item not in was]
+            merged[field] += [item for item in new if item not in was and item not in now]
+        else:
+            merged[field] = new
+    return merged
+
+
 def _register_models(folder: RunFolder, workspace: Workspace, ids: Mapping[str, str]) -> list[str]:
     waiting = os.path.join(folder.ranks, MODELS)
     if not os.path.lexists(waiting):
@@ -99,7 +115,7 @@ def _register_models(folder: RunFolder, workspace: Workspace, ids: Mapping[str, 
         fields, key = {k: v for k, v in entry["value"].items() if k not in DERIVED}, entry["value"]["key"]
         if entry["kind"] == "model_change":
             if key in known:
-                registry.change(known[key], fields)
+                known[key] = registry.change(known[key], _merged(known[key], fields))
             continue
         name, expected = entry["value"]["name"], entry["value"]["version"]
         if key not in known and (files := found_in([("", os.path.join(waiting, key))], waiting)):

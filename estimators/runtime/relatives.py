@@ -27,8 +27,7 @@ class Child(_Relative):
 
     @property
     def parent(self) -> Run:
-        parent = self.beginning()["value"]["parent"]
-        return self._job if parent == self._job.id else Child(self._job, CHILDREN, parent)
+        return self._staged().get_run(self.beginning()["value"]["parent"])  # type: ignore[no-any-return]
 
     def get_status(self) -> str:
         return str(self.ending().get("value", {}).get("status", "Running"))

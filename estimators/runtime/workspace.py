@@ -122,8 +122,10 @@ class _Models:
         return record
 
     def change(self, record: Record, changes: Record) -> Record:
-        self._job._note("model_change", dict(changes, key=record["key"]))
-        return {**record, **changes}
+        before = next(each for each in self.records(record["name"]) if each["key"] == record["key"])
+        os.makedirs(os.path.join(self._job._folder.ranks, MODELS), exist_ok=True)
+        self._job._note("model_change", dict(changes, key=record["key"], was={name: before[name] for name in changes}))
+        return {**before, **changes}
 
     def remove(self, record: Record) -> None:
         raise WorkspaceError("A job cannot delete a model.", "Delete it from the client.")
