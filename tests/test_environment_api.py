@@ -87,6 +87,15 @@ def test_registering_adds_a_version_only_for_a_change(workspace):
         Environment.get(workspace, "my-env")
 
 
+def test_one_whose_wheel_is_gone_does_not_hide_the_others(workspace, tmp_path):
+    file = wheel(tmp_path, "tiny")
+    with_pip("broken", str(file)).register(workspace)
+    with_pip("whole", "six").register(workspace)
+    file.unlink()
+    with pytest.warns(EstimatorWarning, match="'broken' cannot be loaded.*does not exist"):
+        assert list(Environment.list(workspace)) == ["whole"]
+
+
 def test_a_label_names_one_version(workspace):
     for package in ("six", "tabulate"):
         with_pip("mine", package).register(workspace)

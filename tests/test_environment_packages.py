@@ -92,11 +92,14 @@ def test_mpich_replaces_an_entrys_open_mpi(chainer):
 
 def test_tensorflow_cpu_meets_a_need_for_tensorflow(source):
     folder = source()
-    wheel(folder / "wheels", "addon", "1.0", requires=["tensorflow>=2.1"])
+    fitting = wheel(folder / "wheels", "addon", "1.0", requires=["tensorflow>=2.1"])
     wheel(folder / "wheels", "addon", "2.0", requires=["tensorflow>=2.3"])
     base = locked(folder, TensorFlow, framework_version="2.1").versions()
     lock = locked(folder, TensorFlow, framework_version="2.1", pip_packages=["--no-index", "-f wheels", "addon"])
     assert lock.versions() == base | {"addon": "1.0"}
+    assert (
+        locked(folder, TensorFlow, framework_version="2.1", pip_packages=[str(fitting)]).versions() == lock.versions()
+    )
 
 
 @pytest.mark.parametrize("as_of", [None, "2024-01-01"])

@@ -193,7 +193,12 @@ def test_a_remote_engine_is_not_contacted_and_the_job_falls_back(source, monkeyp
 @pytest.fixture
 def exported(source, own_cache, tmp_path):
     """An export with packages from conda, from PyPI, from a local wheel and from a local folder."""
-    listed = ["python=3.8.13", "openmpi=4.1", "mpi4py", {"pip": ["six==1.12.0", "-f wheels", "tiny", "./mine"]}]
+    listed = [
+        "python=3.8.13",
+        "openmpi=4.1",
+        "mpi4py",
+        {"pip": ["six==1.12.0", "./wheels/tiny-1.0-py3-none-any.whl", "./mine"]},
+    ]
     folder = source(
         TWO_RANKS + "    import mine\n", {"conda.yml": json.dumps({"dependencies": listed, "variables": {"ODD": ODD}})}
     )
@@ -230,11 +235,13 @@ def test_the_exported_dockerfile_builds_and_runs_two_ranks(exported, own_base, d
         engine.docker("image", "rm", name)
 
 
-def test_an_export_holds_no_password(server, own_cache, tmp_path):
+def test_an_export_holds_local_wheels_and_no_password(server, own_cache, tmp_path):
     wheel(server.folder / "private/simple/tiny", "tiny")
-    Path("requirements.txt").write_text(f"-i {server.private}/simple\ntiny")
+    Path("requirements.txt").write_text(f"-i {server.private}/simple\n-f wheels\ntiny\nnear")
+    near = wheel(tmp_path / "wheels", "near")
     command("env", "export", "requirements.txt")
     assert f"--index-url {server.url}/private/simple" in (tmp_path / "exported/requirements.txt").read_text()
+    assert (tmp_path / "exported/packages" / near.name).read_bytes() == near.read_bytes()
     assert leaks(tmp_path / "exported") == []
 
 

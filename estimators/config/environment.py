@@ -12,7 +12,7 @@ from estimators.config.conda_dependencies import DEFAULT_PYTHON, CondaDependenci
 from estimators.config.docker import ContainerRegistry, DockerSection, dockerfile_text
 from estimators.config.python_section import PythonSection
 from estimators.config.section import Field, Section, subsection
-from estimators.errors import ConfigurationError
+from estimators.errors import ConfigurationError, warn
 from estimators.store import kinds
 from estimators.store.text_files import find_path
 
@@ -122,10 +122,16 @@ class Environment(Section):
 
     @staticmethod
     def list(workspace: HasStore) -> dict[str, Environment]:
-        """The newest version of each, by name."""
+        """The newest version of each, by name. One whose local files are gone is passed over with a warning."""
         from estimators.config.environment_records import Registered
 
-        return {name: Environment.get(workspace, name) for name in Registered(workspace).versions.newest()}
+        found = {}
+        for name in Registered(workspace).versions.newest():
+            try:
+                found[name] = Environment.get(workspace, name)
+            except ConfigurationError as error:
+                warn(f"The environment {name!r} cannot be loaded. {error.message}")
+        return found
 
     @staticmethod
     def add_private_pip_wheel(workspace: HasStore, file_path: FilePath, exist_ok: bool = False) -> str:
