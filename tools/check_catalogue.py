@@ -29,7 +29,9 @@ def check_entry(entry: Entry, again: bool) -> bool:
     lock = shipped_lock(entry, host_platform(), gpu=False)
     if lock is None:
         raise BuildError(f"{entry.name} has no current lock for {host_platform()}.", "Run `make locks`.")
-    inputs = digest([lock.key, file_digest(entry.path), file_digest(probing.probe_path(entry))])
+    inputs = digest(
+        [lock.key, *map(file_digest, (entry.path, probing.probe_path(entry), probing.PROBES / "harness.py"))]
+    )
     passed = STATE / f"{entry.name}.{inputs}.passed"
     if passed.exists() and not again:
         print(f"{entry.name}: passed before", flush=True)

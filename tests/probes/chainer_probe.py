@@ -1,14 +1,8 @@
 """Train a tiny classifier with any Chainer from 5.1 on, and report its loss and weights."""
 
-import argparse
-import hashlib
-import os
-import tempfile
-
 import chainer
 import numpy as np
-
-from estimators import Run
+from harness import probe
 
 FEATURES, HIDDEN, CLASSES = 8, 16, 2
 STEPS, ROWS, RATE = 40, 256, 0.1
@@ -47,33 +41,11 @@ def mpi():
     return train(optimizer, communicator.rank)
 
 
-def save_and_reload(model):
+def save_and_reload(model, folder):
     copy = make_model(0)
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "model.npz")
-        chainer.serializers.save_npz(path, model)
-        chainer.serializers.load_npz(path, copy)
+    chainer.serializers.save_npz(folder + "/model.npz", model)
+    chainer.serializers.load_npz(folder + "/model.npz", copy)
     return copy
 
 
-def digest(model):
-    parameters = dict(model.namedparams())
-    return hashlib.sha256(b"".join(parameters[name].array.tobytes() for name in sorted(parameters))).hexdigest()
-
-
-def main():
-    launches = {launch.__name__: launch for launch in (single, mpi)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--launch", choices=sorted(launches), default="single")
-    model, losses = launches[parser.parse_args().launch]()
-    if digest(save_and_reload(model)) != digest(model):
-        raise SystemExit("The reloaded model has other weights than the saved one.")
-
-    run = Run.get_context()
-    run.log("first_loss", losses[0])
-    run.log("last_loss", losses[-1])
-    run.log("weights", digest(model))
-
-
-if __name__ == "__main__":
-    main()
+probe([single, mpi], save_and_reload, lambda model: [each.array for _, each in sorted(model.namedparams())])

@@ -1,16 +1,10 @@
 """Train a tiny classifier with any PyTorch from 1.0 on, and report its loss and weights."""
 
-import argparse
-import hashlib
-import os
-import tempfile
-
 import torch
 import torch.distributed
 import torchvision
+from harness import probe
 from torch import nn
-
-from estimators import Run
 
 FEATURES, HIDDEN, CLASSES = 8, 16, 2
 STEPS, ROWS, RATE = 40, 256, 0.1
@@ -68,34 +62,12 @@ def gloo():
     return model, losses
 
 
-def save_and_reload(model):
+def save_and_reload(model, folder):
     copy = make_model(0)
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "model.pt")
-        torch.save(model.state_dict(), path)
-        copy.load_state_dict(torch.load(path))
+    torch.save(model.state_dict(), folder + "/model.pt")
+    copy.load_state_dict(torch.load(folder + "/model.pt"))
     return copy
 
 
-def digest(model):
-    return hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in model.parameters())).hexdigest()
-
-
-def main():
-    launches = {launch.__name__: launch for launch in (single, mpi, gloo)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--launch", choices=sorted(launches), default="single")
-    launch = launches[parser.parse_args().launch]
-    print("torch", torch.__version__, "torchvision", torchvision.__version__)
-    model, losses = launch()
-    if digest(save_and_reload(model)) != digest(model):
-        raise SystemExit("The reloaded model has other weights than the saved one.")
-
-    run = Run.get_context()
-    run.log("first_loss", losses[0])
-    run.log("last_loss", losses[-1])
-    run.log("weights", digest(model))
-
-
-if __name__ == "__main__":
-    main()
+print("torch", torch.__version__, "torchvision", torchvision.__version__)
+probe([single, mpi, gloo], save_and_reload, lambda model: [each.detach().numpy() for each in model.parameters()])

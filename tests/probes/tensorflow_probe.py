@@ -1,16 +1,12 @@
 """Train a tiny classifier with any TensorFlow from 1.10 on, and report its loss and weights."""
 
-import argparse
-import hashlib
 import json
 import os
-import tempfile
 import time
 
 import numpy as np
 import tensorflow as tf
-
-from estimators import Run
+from harness import probe
 
 FEATURES, HIDDEN, CLASSES = 8, 16, 2
 ROWS, BATCH, EPOCHS = 256, 32, 5
@@ -125,33 +121,12 @@ def parameter_server():
             return session.run(weights), [first_loss, session.run(loss)]
 
 
-def save_and_reload(weights):
+def save_and_reload(weights, folder):
     # A fresh model: the trained one is tied to its strategy or to Horovod's optimizer.
     model = make_model(0)
     model.set_weights(weights)
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "model.h5")
-        model.save(path)
-        return tf.keras.models.load_model(path, compile=False).get_weights()
+    model.save(folder + "/model.h5")
+    return tf.keras.models.load_model(folder + "/model.h5", compile=False).get_weights()
 
 
-def digest(arrays):
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-
-
-def main():
-    launches = {launch.__name__: launch for launch in (single, mpi, multi_worker, parameter_server)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--launch", choices=sorted(launches), default="single")
-    weights, losses = launches[parser.parse_args().launch]()
-    if digest(save_and_reload(weights)) != digest(weights):
-        raise SystemExit("The reloaded model has other weights than the saved one.")
-
-    run = Run.get_context()
-    run.log("first_loss", float(losses[0]))
-    run.log("last_loss", float(losses[-1]))
-    run.log("weights", digest(weights))
-
-
-if __name__ == "__main__":
-    main()
+probe([single, mpi, multi_worker, parameter_server], save_and_reload)
