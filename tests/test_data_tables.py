@@ -92,6 +92,7 @@ def test_the_cause_and_the_line_and_that_the_fix_works(data, words, fix, result)
 
 
 def test_nothing_is_guessed():
+    assert read("a,b\n\u22121,-9223372036854775808\n") == {"a": [-1], "b": [-(2**63)]}
     assert read("zip,big,n,s\n01234,12345678901234567890,NA,NA\n10115,1,2,x\n") == {
         "zip": ["01234", "10115"],
         "big": ["12345678901234567890", "1"],

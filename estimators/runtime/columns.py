@@ -1,6 +1,7 @@
 """Give a column of text its type. Nothing is guessed: 1,234 and 01/02/2024 each have two readings."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
@@ -53,16 +54,22 @@ def infer(name: str, texts: Sequence[str], decimal: str, where: Where) -> Tuple[
     present = set(texts) - MISSING
     if not present:
         return "float", [None] * len(texts)
-    numerals = {text: _numeral(text, decimal) for text in present}
-    for kind, pattern in (("long", LONG), ("float", FLOAT), ("bool", BOOL), ("datetime", ISO_DATE)):
-        if all(map(pattern.fullmatch, numerals.values() if kind in ("long", "float") else present)):
+    numerals = list(texts)
+    if decimal != "." or any("\u2212" in text for text in present):
+        numerals = [text if text in MISSING else _numeral(text, decimal) for text in texts]
+    distinct = set(numerals) - MISSING
+    if all(map(LONG.fullmatch, distinct)):
+        if max(map(len, distinct)) <= 20 and all(-(2**63) <= int(text) < 2**63 for text in distinct if len(text) > 18):
+            return "long", [None if text in MISSING else int(text) for text in numerals]
+        return "string", list(texts)  # Longer ones are codes, which a float would round.
+    if all(map(FLOAT.fullmatch, distinct)):
+        return "float", [None if text in MISSING else float(text) for text in numerals]
+    for kind, pattern in (("bool", BOOL), ("datetime", ISO_DATE)):
+        if all(map(pattern.fullmatch, present)):
             parse = _parser(DataType(kind), decimal)
-            try:
-                values = {text: parse(text) for text in present}
-            except (ValueError, OverflowError):
-                break
-            return kind, list(map(values.get, texts))
-    _explain_text(name, texts, {text for text, numeral in numerals.items() if not FLOAT.fullmatch(numeral)}, where)
+            with suppress(ValueError, OverflowError):
+                return kind, list(map({text: parse(text) for text in present}.get, texts))
+    _explain_text(name, texts, {text for text in present if not FLOAT.fullmatch(_numeral(text, decimal))}, where)
     return "string", list(texts)
 
 
@@ -93,7 +100,7 @@ def _numeral(text: str, decimal: str) -> str:
 def _parser(wanted: DataType, decimal: str) -> Callable[[str], Any]:
     def long(text: str) -> int:
         value = int(re.sub(r"\.0*$", "", _numeral(text, decimal)) if "." in text or not text.isdigit() else text)
-        value.to_bytes(8, "big", signed=True)  # Longer ones are codes, which a float would round.
+        value.to_bytes(8, "big", signed=True)  # Raises if it does not fit.
         return value
 
     parsers = {
