@@ -222,17 +222,18 @@ def test_the_exported_conda_file_works_with_micromamba(exported, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_exported_dockerfile_builds_and_runs_two_ranks(exported, own_base, docker, tmp_path):
+def test_the_exported_dockerfile_builds_and_runs_two_ranks(exported, image_name, docker, tmp_path):
     if bundle := ca_bundle():
         shutil.copy(bundle, exported / "ca-bundle.crt")
-    name = f"{own_base}-exported"
-    options = ["--network=host", "--force-rm", f"--build-arg=DEBIAN_IMAGE={docker}", f"--tag={name}"]
-    result = subprocess.run(["docker", "build", *options, exported], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
+    build = ["docker", "build", "--network=host", "--force-rm", f"--build-arg=DEBIAN_IMAGE={docker}", exported]
     try:
-        run_two_ranks(tmp_path / "src", name)
+        # The first stage is named only so that it can be removed.
+        for options in ([f"--tag={image_name}-stage", "--target=conda-environment"], [f"--tag={image_name}"]):
+            result = subprocess.run([*build, *options], capture_output=True, text=True, check=False)
+            assert result.returncode == 0, result.stdout + result.stderr
+        run_two_ranks(tmp_path / "src", image_name)
     finally:
-        engine.docker("image", "rm", name)
+        subprocess.run(["docker", "image", "rm", f"{image_name}-stage"], capture_output=True, check=False)
 
 
 def test_an_export_holds_local_wheels_and_no_password(server, own_cache, tmp_path):
