@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from estimators.build.base_image import PROXY_VARIABLES
+from estimators.build.engine import mount_option
 from estimators.compute.target import Prepared, Request
 from estimators.job import Container, Job
 from estimators.runtime.records import RunFolder
@@ -97,7 +96,7 @@ class ContainerNode:
         writable = [(path, path) for path in (folder.work, folder.ranks, folder.console)]
         writable += [(path, inside[name]) for name, path in self._job.inputs.items() if name in written]
         writable.append((self._home, HOME_IN_CONTAINER))
-        return [*(_mount(*pair, "readonly") for pair in read_only), *(_mount(*pair) for pair in writable)]
+        return [*(mount_option(*pair, "readonly") for pair in read_only), *(mount_option(*pair) for pair in writable)]
 
 
 def home_folder(settings: Settings) -> str:
@@ -107,13 +106,6 @@ def home_folder(settings: Settings) -> str:
 
 def ca_bundle() -> str | None:
     return next((os.path.realpath(path) for name in CA_VARIABLES if os.path.isfile(path := os.getenv(name, ""))), None)
-
-
-def _mount(source: str, target: str, *flags: str) -> str:
-    """Docker reads the option as a CSV row, so a path may hold commas, colons and quotes."""
-    row = io.StringIO()
-    csv.writer(row, lineterminator="").writerow(["type=bind", f"source={source}", f"target={target}", *flags])
-    return f"--mount={row.getvalue()}"
 
 
 def _proxy_options(container: Container) -> list[str]:

@@ -69,7 +69,7 @@ class Plan:
                 "channels": ", ".join(packages.channels),
                 "pip": ", ".join([*packages.pip_options, *pip]),
                 "as of": packages.as_of,
-                "lock": "<solved at the first submission>" if solved else "the entry's own, with no solve",
+                "lock": "<solved at the first submission>" if solved else "shipped or cached, with no solve",
                 "prefix": self.prepared.prefix,
             }
             lines = [f"{name}: {text}" for name, text in listed.items() if text]
