@@ -67,20 +67,20 @@ class ScriptRunConfig:
         self._constructed_in = Path.cwd()
         self._script_parameter = "script"
         self._own: dict[str, Any] = {}
-        changes = {
+        changes: dict[str, tuple[str, object]] = {
             "compute_target": ("target", compute_target),
             "environment": ("environment", environment),
             "resume_from": ("resume_from", resume_from),
             "docker_runtime_config": ("docker", docker_runtime_config),
         }
+        changes = {parameter: change for parameter, change in changes.items() if change[1] is not None}
         if run_config is None or max_run_duration_seconds != self.MAX_DURATION_SECONDS_DEFAULT:
             changes["max_run_duration_seconds"] = ("max_run_duration_seconds", max_run_duration_seconds)
-        changes = {parameter: change for parameter, change in changes.items() if change[1] is not None}
         if run_config is None:
             self.run_config = RunConfiguration(script, arguments, command=command)
         else:
             kinds.instance_of(RunConfiguration).check(run_config, "run_config")
-            self.run_config = copy.copy(run_config) if changes or distributed_job_config else run_config
+            self.run_config = run_config.sharing_copy() if changes or distributed_job_config else run_config
             self.script, self.arguments, self.command = script, arguments, command
         for parameter, (name, value) in changes.items():
             setattr(self.run_config, name, RunConfiguration.fields()[name].kind.check(value, parameter))
@@ -88,9 +88,9 @@ class ScriptRunConfig:
             self.run_config.distribute(distributed_job_config, "distributed_job_config")
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> ScriptRunConfig:
+    def load(path: str | os.PathLike[str], source_directory: str | os.PathLike[str] | None = None) -> ScriptRunConfig:
         """Read a run configuration file, which also says where the source is."""
-        run_config = RunConfiguration.load(path)
+        run_config = RunConfiguration.load(path, source_directory=source_directory)
         return ScriptRunConfig(str(run_config.source_directory), run_config=run_config)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -167,16 +167,12 @@ class ScriptRunConfig:
     def _freeze(self, settings: Settings) -> tuple[Job, Source, list[str]]:
         from estimators.planning.translation import to_job
         from estimators.runs.source_scan import Source
-        from estimators.store.folders import Store
         from estimators.store.system import require_supported_system
 
         require_supported_system()
-        job, warnings = to_job(self._merged(), self._source(), settings, self._script_parameter)
-        own_folders = [settings.home, settings.cache, *(f"{settings.home}/{name}" for name in Store.FOLDERS)]
-        source = Source(self._source(), excluded=own_folders)
-        if script := job.roles[0].script:
-            source.require(script, self._script_parameter)
-        return job, source, [*warnings, *source.warnings]
+        source = Source(self._source(), settings.home, settings.cache)
+        job, warnings = to_job(self._merged(), source, settings, self._script_parameter)
+        return job, source, warnings
 
     def _experiment(self, experiment: Experiment | str | None, workspace: Workspace | None) -> Experiment:
         from estimators.runs.workspace import Experiment, Workspace

@@ -4,6 +4,7 @@ import inspect
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,7 @@ from estimators import (
     Mpi,
     MpiConfiguration,
     UnsupportedError,
+    Workspace,
     _FrameworkBaseEstimator,
 )
 from tests.support import finish
@@ -112,6 +114,8 @@ def test_optimized_mode_changes_nothing(source):
         ({"environment_variables": {"A=B": "1"}}, "environment_variables", "mapping"),
         ({"script_params": {"--a": "x\0"}}, "script_params", "dict"),
         ({"custom_docker_image": "--privileged"}, "custom_docker_image", "image name"),
+        ({"script_params": {"--out": Path("/nonexistent/out")}}, "/nonexistent/out", "outputs/"),
+        ({"outputs": ["*.npz"]}, "outputs", "no patterns"),
         ({"outputs": ["../up"]}, "outputs", "inside the working folder"),
         ({"user_managed": True, "pip_packages": ["tqdm"]}, "user_managed", "yourself"),
     ],
@@ -209,3 +213,28 @@ def test_the_import_loads_no_other_library():
     code = "import sys; before = set(sys.modules); from estimators import Chainer; print(*set(sys.modules) - before)"
     loaded = {name.split(".")[0] for name in subprocess.check_output([sys.executable, "-c", code], text=True).split()}
     assert loaded - sys.stdlib_module_names == {"estimators"}
+
+
+def test_edits_to_the_list_survive_edits_to_the_fields(source):
+    estimator = chainer(source())
+    estimator.conda_dependencies.add_pip_package("tqdm")
+    estimator.conda_dependencies.remove_pip_package("scikit-learn")
+    python = estimator.run_config.environment.python
+    python.conda_packages = ["scipy"]
+    python.pip_packages.append("rich")
+    python.catalogue_entry = "chainer-7.0.0"
+    packages = estimator.plan().job.packages
+    assert (sorted(packages.pip), "scipy" in packages.conda) == (["chainer==7.0.0", "rich", "tqdm"], True)
+
+
+def test_a_path_argument_is_mounted_unless_the_working_folder_has_it(source):
+    folder = source(files={".amlignore": "data/", "data/big": "", "small": "", "outputs/old": ""})
+    paths = [Path("small"), Path("data/big"), Path("outputs"), Path("result/new")]
+    job = chainer(folder, script_params={"--paths": paths}).plan().job
+    assert job.roles[0].arguments == ["--paths", "small", "$ESTIMATORS_INPUT_0", "outputs", "result/new"]
+    assert job.inputs == {"ESTIMATORS_INPUT_0": str(folder / "data/big")}
+
+
+def test_a_workspace_cannot_be_the_source(source):
+    with pytest.raises(ConfigurationError, match="is also source_directory"):
+        chainer(source()).submit(workspace=Workspace(path=source()))

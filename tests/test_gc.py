@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from estimators import Environment, Estimator, ScriptRunConfig, Workspace
+from estimators import Dataset, Environment, Estimator, ScriptRunConfig, Workspace
 from estimators.build.engine import find_image
 from estimators.runs.garbage import Collector
 from estimators.store.settings import load_settings
@@ -18,7 +21,7 @@ WAIT = "import time; print('up'); time.sleep(1000)"
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
-    """It borrows the downloads, so no test here may pass --packages."""
+    """It borrows the downloads, so a test must unlink them before it passes --downloads."""
     cache = tmp_path / "cache"
     cache.mkdir()
     for name in ("conda", "uv"):
@@ -101,7 +104,7 @@ def test_packages_go_only_on_request(own_cache):
     (own_cache / "conda/six-1.0-0/info/index.json").write_text("12345")
     (own_cache / "conda/six-1.0-0.lock").touch()
     assert gc("--yes") == []
-    assert [(item["kind"], item["size"]) for item in gc("--yes", "--packages")] == [("packages", 5)]
+    assert [(item["kind"], item["size"]) for item in gc("--yes", "--downloads")] == [("downloads", 5)]
     assert not (own_cache / "conda/six-1.0-0").exists()
 
 
@@ -111,4 +114,26 @@ def test_it_frees_nothing_that_it_did_not_make(own_cache, workspace):
     theirs = [own_cache / name / "mine" for name in ("envs", "tools", "conda", "wheels", "uv")]
     for folder in (*theirs, workspace.path / "runs/.keep", workspace.path / "objects/ab/mine"):
         folder.mkdir(parents=True)
-    assert gc("--yes", "--packages") == []
+    assert gc("--yes", "--downloads") == []
+
+
+@pytest.fixture
+def served(source):
+    """The URL of a file on a web server of the test's own."""
+    handler = partial(SimpleHTTPRequestHandler, directory=source(files={"data.txt": "12345"}, name="served"))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/data.txt"
+        server.shutdown()
+
+
+def test_downloaded_data_stays_while_a_run_reads_it(source, served, own_cache):
+    for name in ("conda", "uv"):
+        (own_cache / name).unlink()
+    run = plain(source(WAIT), script_params={"--data": Dataset.File.from_files(served).as_mount()}).submit()
+    until(lambda: "up" in logs(run, rank=0))
+    gc("--yes", "--downloads")
+    assert [path.read_text() for path in own_cache.glob("data/trees/*/*")] == ["12345"]
+    run.cancel()
+    assert [(item["kind"], item["size"]) for item in gc("--yes", "--downloads")] == [("downloads", 5)]
+    assert list(own_cache.glob("data/trees/*/*")) == []

@@ -243,6 +243,11 @@ def test_two_configs_can_share_one_run_configuration(source):
     folder, common = source(files={"other.py": ""}), RunConfiguration()
     first, second = (ScriptRunConfig(folder, name, run_config=common) for name in ("train.py", "other.py"))
     common.max_run_duration_seconds = 5
+    third = ScriptRunConfig(
+        folder, "train.py", run_config=common, compute_target="local", max_run_duration_seconds=None
+    )
+    common.environment_variables["LATE"] = "yes"
+    assert (third.plan().job.variables, third.plan().job.time_limit) == ({"LATE": "yes"}, None)
     jobs = [config.plan().job for config in (first, second)]
     assert [(job.roles[0].script, job.time_limit) for job in jobs] == [("train.py", 5), ("other.py", 5)]
 

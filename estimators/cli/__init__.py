@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import warnings
@@ -47,6 +48,8 @@ def _options(
 def main() -> None:
     """The one place where an error becomes a message and a hint."""
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A job's file names and logs may be any bytes.
     try:
         app(prog_name="estimators")
     except EstimatorError as error:

@@ -14,14 +14,14 @@ from estimators.store.settings import load_settings
 def gc(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Free it without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show it.")] = False,
-    packages: Annotated[bool, typer.Option("--packages", help="Downloaded and compiled packages too.")] = False,
+    downloads: Annotated[bool, typer.Option("--downloads", help="Downloaded packages and data too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the environments, images and snapshots that no run needs, and then free them."""
     from estimators.runs.garbage import Collector
 
     collector = Collector(load_settings())
-    found = collector.find(packages)
+    found = collector.find(downloads)
     if not as_json:
         print_table([(item.kind, f"{item.size / 1e6:,.1f} MB", item.name) for item in found])
         print(f"{sum(item.size for item in found) / 1e6:,.1f} MB can be freed." if found else "Nothing to free.")

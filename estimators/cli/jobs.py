@@ -28,10 +28,7 @@ Cpu = Annotated[bool, typer.Option("--cpu", help="Run a job that asks for GPUs o
 def _load(file: Path, arguments: list[str] | None, source: Path | None, cpu: bool) -> ScriptRunConfig:
     if cpu:
         os.environ["ESTIMATORS_CPU"] = "1"
-    config = ScriptRunConfig.load(file)
-    if source:
-        config.source_directory = source
-        config.run_config.environment.python.anchor(source.absolute())
+    config = ScriptRunConfig.load(file, source)
     if arguments:
         config.arguments = [*config.arguments, *arguments]
     return config

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -109,9 +108,7 @@ def logs(
     rank: Annotated[int | None, typer.Option(help="Only this rank's log.")] = None,
 ) -> None:
     """Print the build's log and every rank's."""
-    for text in open_workspace().get_run(run_id).stream_logs(follow, rank):
-        sys.stdout.write(text)
-        sys.stdout.flush()
+    open_workspace().get_run(run_id).print_logs(follow, rank)
 
 
 def cancel(run_id: RunId, as_json: AsJson = False) -> None:

@@ -60,11 +60,6 @@ COMMAND = kinds.Kind("a line of shell, or a list of its parts", _command, {"type
 
 
 def find_input(argument: os.PathLike[str], source: Path) -> Path | None:
-    """The file or folder that a path argument brings into the job.
-
-    None for a path that is in the snapshot, or that does not exist and so is one to write to.
-    """
-    path = Path(argument).expanduser()
-    if not path.is_absolute() and ".." not in path.parts and os.path.exists(source / path):
-        return None
-    return Path(os.path.abspath(path)) if os.path.exists(path) else None
+    """The file or folder that a path argument names: in the source directory, or else from the current one."""
+    path = os.path.expanduser(argument)
+    return next((Path(os.path.abspath(each)) for each in (source / path, path) if os.path.exists(each)), None)

@@ -166,7 +166,8 @@ def to_plain(value: Any, name: str, base: Path) -> Any:
         return {"path": str(find_path(os.fspath(value), Path.cwd()))}
     if isinstance(value, os.PathLike):
         path = find_input(value, base)
-        return {"path": str(path)} if path else os.fspath(value)
+        inner = path and not os.path.isabs(value) and path.is_relative_to(base)
+        return {"path": os.fspath(value) if inner else str(path)} if path else os.fspath(value)
     if isinstance(value, Mapping):
         return {str(key): to_plain(item, name, base) for key, item in value.items()}
     if isinstance(value, list):

@@ -36,11 +36,13 @@ def _spelling(document: Any, key: str) -> Any:
     return next((written for written in document if fold(written) == fold(key)), key)
 
 
-def load_run_configuration(configuration: Any, file: Path) -> None:
+def load_run_configuration(configuration: Any, file: Path, source_directory: str | os.PathLike[str] | None) -> None:
     document = read_mapping(file, "run configuration")
     written = document.get(_spelling(document, "sourceDirectory"))
     source = find_path(str(written), file.parent) if written else project_folder(file)
-    if written and not os.path.isdir(source):
+    if source_directory is not None:
+        source = find_path(os.fspath(source_directory), Path.cwd())
+    elif written and not os.path.isdir(source):
         with located(document, _spelling(document, "sourceDirectory"), str(file)):
             raise ConfigurationError(f"sourceDirectory {source} is not a folder.", f"It starts at {file.parent}.")
     read_section(configuration, document, file, source)

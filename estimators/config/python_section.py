@@ -21,7 +21,7 @@ PACKAGE_SOURCES = ("conda_dependencies_file", "pip_requirements_file", "conda_pa
 
 
 class PythonSection(Section):
-    """`conda_dependencies` is the whole list. Until it is assigned or edited, it follows the other fields."""
+    """`conda_dependencies` is the whole list. Unless assigned, it follows the other fields and keeps its edits."""
 
     INERT = ("base_conda_environment",)
 
@@ -50,10 +50,12 @@ class PythonSection(Section):
     def conda_dependencies(self, value: CondaDependencies | None) -> None:
         self._dependencies = kinds.instance_of(CondaDependencies).or_none().check(value, "conda_dependencies")
         self._as_declared = None
+        for name in PACKAGE_SOURCES[1:] if value is not None else ():
+            vars(self).pop(name, None)
 
     @property
     def has_own_list(self) -> bool:
-        """Whether `conda_dependencies` was assigned or edited, and so no longer follows the fields."""
+        """Whether `conda_dependencies` was assigned or edited, so that the fields no longer say all of it."""
         return self._dependencies is not None and self._dependencies.as_dict() != self._as_declared
 
     @property
@@ -70,16 +72,23 @@ class PythonSection(Section):
         return self.catalogue_entry
 
     def resolve_dependencies(self, base: Path) -> CondaDependencies:
-        if self._dependencies is None or not self.has_own_list:
-            declared = self._declared(self._base or base)
-            # An equal list stays the same object, which the caller may hold and edit later.
-            if self._dependencies is None or declared.as_dict() != self._as_declared:
-                self._dependencies, self._as_declared = declared, declared.as_dict()
+        if self._dependencies is not None and self._as_declared is None:
+            if others := [name for name in PACKAGE_SOURCES[1:] if getattr(self, name)]:
+                message = f"conda_dependencies was assigned, and is the whole list, so it cannot go with {others[0]}."
+                raise ConfigurationError(message, "Add those packages to conda_dependencies.")
+            return self._dependencies
+        declared = self._declared(self._base or base)
+        as_declared = declared.as_dict()
+        # An equal list stays the same object, which the caller may hold and edit later.
+        if self._dependencies is None or as_declared != self._as_declared:
+            if self._dependencies is not None and self._as_declared is not None:
+                _repeat_edits(CondaDependencies(_underlying_structure=self._as_declared), self._dependencies, declared)
+            self._dependencies, self._as_declared = declared, as_declared
         return self._dependencies
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
-        if name in PACKAGE_SOURCES and value:
+        if name == "conda_dependencies_file" and value:
             self._dependencies = None
 
     def __repr__(self) -> str:
@@ -112,3 +121,17 @@ class PythonSection(Section):
             entry.packages(self.use_gpu), (self.conda_packages, from_file.packages + from_list.packages)
         )
         return CondaDependencies.from_lists(conda, [*from_file.options, *from_list.options, *pip])
+
+
+def _repeat_edits(before: CondaDependencies, after: CondaDependencies, target: CondaDependencies) -> None:
+    for name, remove, add in (
+        ("conda_packages", target.remove_conda_package, target.add_conda_package),
+        ("pip_packages", target.remove_pip_package, target.add_pip_package),
+        ("pip_options", target.remove_pip_option, target.set_pip_option),
+        ("conda_channels", target.remove_channel, target.add_channel),
+    ):
+        old, new = getattr(before, name), getattr(after, name)
+        for text in (text for text in old if text not in new):
+            remove(text)
+        for text in (text for text in new if text not in old):
+            add(text)

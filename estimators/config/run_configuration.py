@@ -29,6 +29,7 @@ from estimators.store import kinds
 def _inner_folder(value: Any) -> str:
     path = PurePosixPath(kinds.TEXT.convert(value).replace("\\", "/"))
     kinds.require(path.parts and not path.is_absolute() and ".." not in path.parts and path.parts[0] != "console")
+    kinds.require(not set(str(path)) & set("*?"))
     return str(path)
 
 
@@ -38,7 +39,7 @@ def _target_name(value: Any) -> str:
 
 FOLDERS = kinds.list_of(
     kinds.Kind("a folder", _inner_folder, {"type": "string"}),
-    "['result'], of folders inside the working folder (the name 'console' is taken)",
+    "['result'], of folders inside the working folder (no patterns; the name 'console' is taken)",
 )
 TARGET = kinds.Kind("'local', or the name of a compute target", _target_name, {"type": "string"})
 FRAMEWORK = kinds.one_of("Python", "TensorFlow", "PyTorch", "CNTK", "PySpark", "R")
@@ -162,12 +163,14 @@ class RunConfiguration(Section):
             self.node_count = node_count
 
     @staticmethod
-    def load(path: str | os.PathLike[str], name: str | None = None) -> RunConfiguration:
-        """Read a YAML or JSON file, or the configuration called `name` in a project folder."""
+    def load(
+        path: str | os.PathLike[str], name: str | None = None, *, source_directory: str | os.PathLike[str] | None = None
+    ) -> RunConfiguration:
+        """Read a YAML or JSON file, or the one called `name` in a project. `source_directory` replaces the file's."""
         from estimators.config.files import load_run_configuration, locate
 
         configuration = RunConfiguration(_path=os.path.abspath(path), _name=name)
-        load_run_configuration(configuration, locate(Path(path), name))
+        load_run_configuration(configuration, locate(Path(path), name), source_directory)
         return configuration
 
     def save(

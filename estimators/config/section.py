@@ -64,6 +64,12 @@ class Section:
         """Whether a value was assigned, even one equal to the default."""
         return name in vars(self)
 
+    def sharing_copy(self: S) -> S:
+        """A copy whose lists, mappings and sections are this one's, so that edits inside them count for both."""
+        for name in self.fields():
+            getattr(self, name)
+        return copy.copy(self)
+
     def check(self) -> None:
         """Catch what assignment cannot: a list or mapping that was edited in place."""
         for name, field in self.fields().items():

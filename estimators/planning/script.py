@@ -33,6 +33,7 @@ def locate_script(script: str | None, source: Path, parameter: str) -> str:
     if script is None:
         raise ConfigurationError(f"{parameter} is missing.", f"Name the Python file to run, relative to {source}.")
     path = find_path(script, source)
+    path = path if path.is_relative_to(source) else path.parent.resolve() / path.name
     if not path.is_relative_to(source):
         hint = "Only that folder reaches the job, so move the script into it, or name a folder above."
         raise ConfigurationError(f"{parameter} {script!r} is outside source_directory {source}.", hint)

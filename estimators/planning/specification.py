@@ -16,6 +16,7 @@ from estimators.errors import ConfigurationError, nearest_hint, warn
 from estimators.job import Container, Packages
 from estimators.planning.script import locate_source
 from estimators.planning.translation import to_job
+from estimators.runs.source_scan import Source
 from estimators.store.settings import Settings
 from estimators.store.text_files import find_path
 from estimators.store.yaml_files import fold, read_mapping
@@ -47,7 +48,7 @@ def find_specification(what: str, gpu: bool, workspace: HasStore, settings: Sett
     for name in ("environment", "communicator", "mpi", "tensorflow", "pytorch", "node_count"):
         setattr(bare, name, getattr(configuration, name))
     bare.docker.use_docker, bare.environment.environment_variables = True, {}
-    job, warnings = to_job(bare, source, settings, "script")
+    job, warnings = to_job(bare, Source(source, scan=False), settings, "script")
     for message in warnings:
         warn(message)
     assert job.packages is not None

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from estimators.config.arguments import CommandWithData, find_input
+from estimators.config.arguments import CommandWithData
 from estimators.config.data import DataItem
 from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError, UnsupportedError
 from estimators.job import Job, Role
+from estimators.planning.arguments import arguments_of
 from estimators.planning.environment import container_of, packages_of
 from estimators.planning.script import check_syntax, locate_script
+from estimators.runs.source_scan import Source
 from estimators.store.kinds import scalar_text
 from estimators.store.settings import Settings
 
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 DATA_FIELDS = ("inputs", "data_references", "data", "output_data", "source_directory_data_store", "resume_from")
 LAUNCHERS = {"None": "single", "Mpi": "mpi", "ParameterServer": "tensorflow", "Gloo": "torch", "Nccl": "torch"}
-# Linux passes no single argument longer than this.
-MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 
 
 class Translation(NamedTuple):
@@ -32,15 +30,18 @@ class Translation(NamedTuple):
     warnings: list[str]
 
 
-def to_job(configuration: RunConfiguration, source: Path, settings: Settings, script_parameter: str) -> Translation:
+def to_job(configuration: RunConfiguration, snapshot: Source, settings: Settings, script_parameter: str) -> Translation:
+    source = snapshot.root
     configuration.check()
     _refuse_unsupported(configuration)
-    warnings = _without_effect(configuration)
+    warnings = [*_without_effect(configuration), *snapshot.warnings]
     python = configuration.environment.python
     container = container_of(configuration, source, warnings)
     data = _bindings(configuration, settings, container is not None, warnings)
-    arguments, inputs = _arguments(configuration.arguments, source, container is not None, data, warnings)
+    arguments, inputs = arguments_of(configuration.arguments, snapshot, container is not None, data, warnings)
     role = _role(configuration, source, arguments, script_parameter)
+    if role.script:
+        snapshot.require(role.script, script_parameter)
     role = _with_data(role, configuration, data) if data else role
     warnings += _unbound_references(role, data)
     node_count = max(configuration.node_count, configuration.mpi.node_count, configuration.pytorch.node_count)
@@ -136,29 +137,14 @@ def _without_effect(configuration: RunConfiguration) -> list[str]:
         "vm_size has no effect beside compute_target.": configuration.amlcompute.vm_size,
         "vm_priority has no effect on this machine.": configuration.amlcompute.vm_priority == "lowpriority",
         "snapshot_project has no effect: every job has a snapshot.": not configuration.history.snapshot_project,
+        "outputs has no effect while output_collection is off.": (
+            configuration.outputs and not configuration.history.output_collection
+        ),
+        "process_count_per_node has no effect in a TF_CONFIG job: set worker_count.": (
+            configuration.communicator == "ParameterServer" and configuration.mpi.process_count_per_node > 1
+        ),
     }
     return [message for message, applies in found.items() if applies]
-
-
-def _arguments(
-    given: Sequence[Any], source: Path, in_container: bool, data: Bindings | None, warnings: list[str]
-) -> tuple[list[str], dict[str, str]]:
-    """A path that the job needs becomes a variable, which each rank expands to where it is mounted."""
-    arguments = []
-    inputs: dict[str, str] = {}
-    for item in given:
-        text = f"${data.add(item)}" if data and isinstance(item, DataItem) else scalar_text(item)
-        if isinstance(item, os.PathLike) and (path := find_input(item, source)):
-            variable = f"ESTIMATORS_INPUT_{len(inputs)}"
-            inputs[variable], text = str(path), f"${variable}"
-        elif len(os.fsencode(text)) > MAX_ARGUMENT_BYTES:
-            raise ConfigurationError(f"One of the arguments, {text[:20]!r}..., is over 128 KiB.", "Put it in a file.")
-        elif re.match(r"--?[A-Za-z][\w-]* +\S", text):
-            warnings.append(f"The argument {text!r} looks like a flag joined to its value; the script gets one word.")
-        elif in_container and re.match(r"/(?!(tmp|dev/\w+|proc/.*)?/?$)", text) and os.path.exists(text):
-            warnings.append(f"The container cannot see {text}. To mount it, pass pathlib.Path(...), or {{path: ...}}.")
-        arguments.append(text)
-    return arguments, inputs
 
 
 def _role(configuration: RunConfiguration, source: Path, arguments: list[str], script_parameter: str) -> Role:

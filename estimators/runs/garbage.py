@@ -1,13 +1,14 @@
 """Find and free what no run needs.
 
 A kept run needs its snapshot, its image, and any environment that its lock cannot build again. An
-unfinished run, in any workspace that shares the cache, also needs its environment.
+unfinished run, in any workspace that shares the cache, also needs its environment and its data.
 """
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,11 +22,12 @@ from estimators.runs.record import FINAL, PREPARING, QUEUED, read_job
 from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree
 from estimators.runs.supervision import current_record
 from estimators.runtime.records import RunFolder
+from estimators.runtime.run import MANIFEST_FILE
 from estimators.store.folders import Store
 from estimators.store.records import digest, read_record, try_lock
 from estimators.store.settings import Settings
 
-PACKAGE_FOLDERS = ("conda", "uv", "wheels")
+DOWNLOAD_FOLDERS = ("conda", "uv", "wheels", "data")
 # The cache and the workspace may be folders that hold the user's things too, so only our own names count.
 DIGEST_NAME = re.compile(r"[0-9a-f]{20}")
 STORED_NAME = re.compile(r"[0-9a-f]{62}|\.[0-9a-f]{16}|\..+_\d+_[0-9a-f]{8}")
@@ -33,7 +35,7 @@ OWN_IMAGES = "estimators-*"
 
 
 class Garbage(NamedTuple):
-    """`size` leaves out files that have another hard link, since they stay on the disk."""
+    """`size` leaves out files that have a hard link elsewhere, since they stay on the disk."""
 
     kind: str
     name: str
@@ -46,6 +48,7 @@ class Needs:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.prefixes: set[Path] = set()
         self.images = {settings.base_image}
+        self.data: set[str] = set()
         self.building = False
         for each in {each.path: each for each in (store, *Store.all_using(settings.cache))}.values():
             for run_id in each.run_ids():
@@ -58,6 +61,8 @@ class Needs:
         self.building = self.building or status in (QUEUED, PREPARING)
         if job.container:
             self.images.add(image_name(job.container, settings))
+        if status not in FINAL and os.path.exists(folder.file(MANIFEST_FILE)):
+            self.data.update(read_record(folder.file(MANIFEST_FILE))["cached"])
         if job.interpreter:
             self.prefixes.update(Path(job.interpreter).parents)
         if os.path.exists(folder.file("lock.json")):
@@ -73,18 +78,18 @@ class Collector:
         self._settings = settings
         self._store = Store(settings.home)
 
-    def find(self, packages: bool = False) -> list[Garbage]:
+    def find(self, downloads: bool = False) -> list[Garbage]:
         needs, cache = Needs(self._settings, self._store), Path(self._settings.cache)
         folders = {"environment": [path for path in _made_in(cache / "envs") if path not in needs.prefixes]}
         if not needs.building:
             folders["build tools"] = _made_in(cache / "tools")
         found = [Garbage(kind, str(path), _own_size(path)) for kind, paths in folders.items() for path in paths]
-        for folder in (cache / name for name in PACKAGE_FOLDERS if packages and not needs.building):
-            if paths := _packages_in(folder):
-                found.append(Garbage("packages", str(folder), sum(map(_own_size, paths))))
+        for folder in (cache / name for name in DOWNLOAD_FOLDERS if downloads and not needs.building):
+            if paths := _downloads_in(folder, needs):
+                found.append(Garbage("downloads", str(folder), _own_size(*paths)))
         found += [image for image in _own_images(cache) if image.name not in needs.images]
         if unused := self._unused_snapshots():
-            found.append(Garbage("snapshots", str(self._store.objects), sum(map(_own_size, unused))))
+            found.append(Garbage("snapshots", str(self._store.objects), _own_size(*unused)))
         return found
 
     def free(self, found: Sequence[Garbage]) -> list[Garbage]:
@@ -103,9 +108,9 @@ class Collector:
                 with suppress(FileNotFoundError):
                     (path / f"{COMPLETE}.withdrawn").rename(path / COMPLETE)
                 continue
-            elif item.kind == "packages":
-                for package in _packages_in(path):
-                    remove_tree(package)
+            elif item.kind == "downloads":
+                for download in _downloads_in(path, needs):
+                    _remove(download)
             elif path in prefixes:
                 remove_tree(path)
             else:
@@ -137,7 +142,7 @@ class Collector:
     def _free_snapshots(self) -> None:
         with self._store.guarding_objects(exclusive=True):
             for path in self._unused_snapshots():
-                remove_tree(path) if path.is_dir() else path.unlink()
+                _remove(path)
 
 
 def _made_in(folder: Path) -> list[Path]:
@@ -146,7 +151,15 @@ def _made_in(folder: Path) -> list[Path]:
     return [path for path in built if DIGEST_NAME.fullmatch(path.name) and path.is_dir()]
 
 
-def _packages_in(folder: Path) -> list[Path]:
+def _remove(path: Path) -> None:
+    remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def _downloads_in(folder: Path, needs: Needs) -> list[Path]:
+    if folder.name == "data":
+        # A tree is hard links, so one that is in use outlives the objects that it was made from.
+        trees = [tree for tree in _made_in(folder / "trees") if str(tree) not in needs.data]
+        return [*trees, *(path for path in folder.glob("objects/*") if DIGEST_NAME.fullmatch(path.name))]
     if folder.name == "uv":
         return [folder] if (folder / "CACHEDIR.TAG").exists() else []
     if folder.name == "conda":
@@ -154,14 +167,15 @@ def _packages_in(folder: Path) -> list[Path]:
     return _made_in(folder)
 
 
-def _own_size(path: Path) -> int:
-    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names] or [str(path)]
-    size = 0
-    for file in files:
-        with suppress(FileNotFoundError):
-            status = os.lstat(file)
-            size += status.st_size if status.st_nlink == 1 else 0
-    return size
+def _own_size(*paths: Path) -> int:
+    links: Counter[tuple[int, int, int]] = Counter()
+    for path in paths:
+        files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names]
+        for file in files if path.is_dir() else [str(path)]:
+            with suppress(FileNotFoundError):
+                status = os.lstat(file)
+                links[status.st_ino, status.st_nlink, status.st_size] += 1
+    return sum(size for (_, in_all, size), here in links.items() if here == in_all)
 
 
 def _own_images(cache: Path) -> Iterator[Garbage]:

@@ -78,7 +78,7 @@ def _scan(directory: Any, store: Store) -> tuple[Source | None, list[str]]:
     if not root.is_dir():
         raise ConfigurationError(f"snapshot_directory {root} is not a folder.", "Give a folder, or None.")
     try:
-        source = Source(root, [str(store.path), load_settings().cache, *(str(store.path / n) for n in Store.FOLDERS)])
+        source = Source(root, store.path, load_settings().cache)
     except ConfigurationError as error:
         ways_out = "List files in .amlignore, name another snapshot_directory, or pass snapshot_directory=None."
         return None, [f"The run has no snapshot. {error.message} {ways_out}"]

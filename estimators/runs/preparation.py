@@ -15,7 +15,7 @@ from estimators.errors import EstimatorError
 from estimators.job import Job
 from estimators.runs.manifest import with_workspace, write_manifest
 from estimators.runs.record import read_run
-from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree, restore_snapshot
+from estimators.runs.snapshot import SNAPSHOT_FILE, remove_tree, restore_working_folder
 from estimators.runs.workspace import Workspace
 from estimators.runtime.records import RunFolder
 from estimators.store.records import read_record, write_record
@@ -53,7 +53,7 @@ def start_preparing(folder: RunFolder, job: Job, target: Target, lock: int) -> i
 def _prepare(folder: RunFolder, job: Job, target: Target) -> dict[str, Any]:
     work, workspace = Path(folder.work), Workspace(path=Path(folder.path).parents[1])
     remove_tree(work)
-    restore_snapshot(read_record(folder.file(SNAPSHOT_FILE)), workspace.store, work)
+    restore_working_folder(read_record(folder.file(SNAPSHOT_FILE)), workspace.store, work)
     for name in TOP_LEVEL:
         if not os.path.lexists(work / name):
             (work / name).mkdir()

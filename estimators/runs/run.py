@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -109,17 +110,12 @@ class Run(in_job.Run):
         self, show_output: bool = False, wait_post_processing: bool = False, raise_on_error: bool = True
     ) -> dict[str, Any]:
         """Wait for a final status, by which time the outputs are in place, and return the details."""
-        try:
-            if show_output:
-                print(f"Run {self.id}", flush=True)
-            for text in self.stream_logs(follow=True) if show_output else self._wait():
-                if text:
-                    sys.stdout.write(text)
-                    sys.stdout.flush()
-        except KeyboardInterrupt:
-            advice = f"`estimators logs -f {self.id}` follows it, and `estimators cancel {self.id}` stops it."
-            print(f"\nThe run goes on. {advice}", file=sys.stderr)
-            raise
+        if show_output:
+            print(f"Run {self.id}", flush=True)
+            self.print_logs(follow=True)
+        with self._advising_on_interrupt():
+            for _ in self._wait():
+                continue
         details = self.get_details()
         error = details.get("error", {}).get("message")
         if details["status"] == statuses.FAILED and raise_on_error:
@@ -127,6 +123,11 @@ class Run(in_job.Run):
         if show_output:
             print(f"Run {self.id} {details['status']}. {error or ''}".rstrip(), flush=True)
         return details
+
+    def print_logs(self, follow: bool = False, rank: int | None = None) -> None:
+        with self._advising_on_interrupt():
+            for text in self.stream_logs(follow, rank):
+                print(text, end="", flush=True)
 
     def stream_logs(self, follow: bool = False, rank: int | None = None) -> Iterator[str]:
         """Yield the logs in pieces of whole lines; with `follow`, until the run ends."""
@@ -225,6 +226,16 @@ class Run(in_job.Run):
         from estimators.config.data import DataEntry
 
         return DataEntry(run=self.id)
+
+    @contextmanager
+    def _advising_on_interrupt(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if read_run(self._folder)["status"] not in FINAL:
+                advice = f"`estimators logs -f {self.id}` follows it, and `estimators cancel {self.id}` stops it."
+                print(f"\nThe run goes on. {advice}", file=sys.stderr)
+            raise
 
     def _wait(self) -> Iterator[None]:
         for _ in ticks():

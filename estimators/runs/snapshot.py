@@ -54,7 +54,11 @@ def restore_snapshot(manifest: Mapping[str, Any], store: Store, target: Path) ->
             (target / name).chmod(0o755)
     for name, destination in manifest["links"].items():
         (target / name).symlink_to(destination)
-    _stamp(target).touch()
+
+
+def restore_working_folder(manifest: Mapping[str, Any], store: Store, work: Path) -> None:
+    restore_snapshot(manifest, store, work)
+    _stamp(work).touch()
 
 
 def _stamp(work: Path) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from estimators.errors import ConfigurationError
@@ -22,18 +22,23 @@ NEVER = (".git", "__pycache__", ".ipynb_checkpoints")
 class Source:
     """Paths are relative and use slashes. `links` are the symbolic links that stay inside the source."""
 
-    def __init__(self, root: Path, excluded: Collection[str] = ()) -> None:
+    def __init__(self, root: Path, *own_folders: str | Path, scan: bool = True) -> None:
+        """`own_folders` are the workspace and the cache. Without `scan`, only the rules are read."""
         self.root = root.resolve()
+        if self.root in map(Path, own_folders):
+            message = f"The workspace or cache {self.root} is also source_directory, so it would mix with the code."
+            raise ConfigurationError(message, "Give it a folder of its own, which may be inside that one.")
         self.files: dict[str, os.stat_result] = {}
         self.folders: list[str] = []
         self.links: dict[str, str] = {}
         self.warnings: list[str] = []
         self.ignore_file = next((name for name in IGNORE_FILES if (self.root / name).is_file()), None)
-        self._excluded = {*excluded, str(self.root / "outputs")}
+        self._excluded = {*map(str, own_folders), str(self.root / "outputs")}
         self._is_ignored = self._read_rules()
         self._bytes = 0
         try:
-            self._scan(str(self.root), "", ())
+            if scan:
+                self._scan(str(self.root), "", ())
         except OSError as error:
             hint = "Make it readable, or list it in .amlignore."
             raise ConfigurationError(

@@ -127,9 +127,11 @@ def resubmit(folder: RunFolder, store: Store) -> tuple[str, list[str]]:
     record = read_run(folder)
     if record["driver"] != "job":
         raise WorkspaceError(f"Run {folder.id} was not submitted, so it cannot be rerun.", "Run its code again.")
-    lock_file = folder.file("lock.json")
+    job, lock_file = read_job(folder), folder.file("lock.json")
+    if gone := [path for path in job.inputs.values() if not os.path.exists(path)]:
+        raise WorkspaceError(f"Run {folder.id} was given {gone[0]}, which no longer exists.", "Put it back there.")
     submission = Submission(
-        read_job(folder),
+        job,
         record["experiment"],
         record["source_directory"],
         snapshot=lambda: read_record(folder.file(SNAPSHOT_FILE)),

@@ -5,6 +5,7 @@ import os
 from typing import Any, Dict, Iterator, List, Optional
 
 CLIENT = "client"
+METRIC_OPENINGS = (b'{"kind":"metric"', b'{"kind": "metric"')
 
 
 class RunFolder:
@@ -90,12 +91,15 @@ class Journal:
         return Journal, (self._path,)
 
 
-def read_journal(path: str) -> Iterator[Dict[str, Any]]:
-    """Yield a journal's whole entries. A writer that was killed may have left a torn one."""
+def read_journal(path: str, metrics: bool = True) -> Iterator[Dict[str, Any]]:
+    """Yield a journal's whole entries. A writer that was killed may have left a torn one.
+
+    Without `metrics`, it passes unparsed over most of a long journal.
+    """
     if not os.path.exists(path):
         return
     with open(path, "rb") as file:
-        for line in file:
+        for line in file if metrics else (line for line in file if not line.startswith(METRIC_OPENINGS)):
             try:
                 entry = json.loads(line)
             except ValueError:

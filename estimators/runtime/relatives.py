@@ -60,9 +60,9 @@ class _Parent(_Relative):
     def parent(self) -> None:
         return None
 
-    def _entries(self, writer: object) -> Iterator[Dict[str, Any]]:
+    def _entries(self, writer: object, metrics: bool = True) -> Iterator[Dict[str, Any]]:
         if writer != CLIENT:
-            return super()._entries(writer)
+            return super()._entries(writer, metrics)
         staged = self._staged().manifest["parent"]
         return iter([{"kind": kind, "time": 0, "value": staged[kind]} for kind in ("tags", "properties")])
 

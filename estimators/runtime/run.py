@@ -252,5 +252,5 @@ class _OfflineRun(Run):
     def _writers(self) -> List[object]:
         return [0]
 
-    def _entries(self, writer: object) -> Iterator[Dict[str, Any]]:
+    def _entries(self, writer: object, metrics: bool = True) -> Iterator[Dict[str, Any]]:
         return iter(self._logged if writer == 0 else [])

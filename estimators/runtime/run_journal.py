@@ -176,7 +176,9 @@ class RunJournal:
 
     def _notes(self, *kinds: str) -> List[Dict[str, Any]]:
         """Every writer's entries of these kinds, oldest first."""
-        entries = (entry for writer in self._writers() for entry in self._entries(writer) if entry["kind"] in kinds)
+        entries = (
+            entry for writer in self._writers() for entry in self._entries(writer, False) if entry["kind"] in kinds
+        )
         return sorted(entries, key=lambda entry: entry["time"])
 
     def _last_note(self, kind: str) -> Any:
@@ -188,8 +190,8 @@ class RunJournal:
     def _writers(self) -> List[object]:
         return [*self._folder.ranks_with(".journal"), CLIENT]
 
-    def _entries(self, writer: object) -> Iterator[Dict[str, Any]]:
-        return read_journal(self._folder.journal(writer))
+    def _entries(self, writer: object, metrics: bool = True) -> Iterator[Dict[str, Any]]:
+        return read_journal(self._folder.journal(writer), metrics)
 
 
 def _as_lists(values: List[Any], kinds: Set[str]) -> Any:

@@ -12,8 +12,6 @@ from estimators.store.records import digest, locked
 
 
 class Store:
-    FOLDERS = ("runs", "objects", "environments", "queue", "datastores", "datasets", "models", "secrets")
-
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.runs = self.path / "runs"
