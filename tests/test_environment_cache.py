@@ -92,7 +92,7 @@ def test_a_long_cache_path_with_spaces_and_accents(source, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     ("name", "problem"),
-    [("x" * 230, r"is \d+ bytes too long"), ("a:b", "has the character ':'"), ("it's", 'has the character "\'"')],
+    [("x" * 230, r"is \d+ bytes too long"), ("it's", 'has the character "\'"')],
 )
 def test_a_cache_that_conda_cannot_use_is_refused(source, tmp_path, monkeypatch, name, problem):
     monkeypatch.setenv("ESTIMATORS_CACHE", str(tmp_path / name))

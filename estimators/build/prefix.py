@@ -68,7 +68,7 @@ def ensure_prefix(lock: Lock, settings: Settings, origin: Packages | None = None
 def require_usable_cache(settings: Settings) -> None:
     """Conda writes a prefix's path into its programs, unescaped and in a space of fixed size."""
     excess = len(os.fsencode(prefix_path(Lock("", ()), settings, for_tools=True))) - LONGEST_PREFIX
-    odd = re.search(r"[:'\"\\\n]", settings.cache)
+    odd = re.search(r"['\"\\\n]", settings.cache)
     if odd or excess > 0:
         problem = f"has the character {odd[0]!r}" if odd else f"is {excess} bytes too long"
         message = f"No conda environment can run in the cache {settings.cache}: its path {problem}."
