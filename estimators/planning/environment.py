@@ -16,7 +16,6 @@ from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError
 from estimators.job import Container, Login, Packages, Role
 from estimators.runs.source_scan import Source
-from estimators.store.settings import load_settings
 from estimators.store.text_files import find_path, read_text
 
 DEFAULT_MPI = "openmpi=4.1"
@@ -52,10 +51,10 @@ def container_of(configuration: RunConfiguration, source: Path, warnings: list[s
 
 
 def packages_of(
-    configuration: RunConfiguration, source: Path, role: Role, communicator: str, gpu: bool, warnings: list[str]
+    configuration: RunConfiguration, snapshot: Source, role: Role, communicator: str, gpu: bool, warnings: list[str]
 ) -> tuple[Packages | None, dict[str, str]]:
     """The packages, None where the user manages them, and the variables that they come with."""
-    python = configuration.environment.python
+    python, source = configuration.environment.python, snapshot.root
     if python.user_managed_dependencies:
         if python.as_of:
             warnings.append("as_of has no effect: nothing is installed in a user-managed environment.")
@@ -81,7 +80,7 @@ def packages_of(
         from_entry = entry.horovod is not None and f"horovod=={entry.horovod.version}" in pip
         named = any(pip_package(text).name == "horovod" for text in python.pip_packages)
         if from_entry and not named and communicator != "Mpi":
-            skip_horovod = bool(support.horovod_obstacle(conda, pip)) or not _mentions_horovod(source, role)
+            skip_horovod = bool(support.horovod_obstacle(conda, pip)) or not _mentions_horovod(snapshot, role)
     if not skip_horovod:
         support.require_horovod(entry, conda, pip)
     warnings += support.launch_warnings(communicator, gpu, conda, pip)
@@ -108,14 +107,11 @@ def _entry_reference(python: PythonSection, conda: list[str], source: Path) -> s
     return python.entry_reference(source) or (DEFAULT_ENTRY if DEFAULT_PYTHON in conda else None)
 
 
-def _mentions_horovod(source: Path, role: Role) -> bool:
+def _mentions_horovod(source: Source, role: Role) -> bool:
     """A script may use Horovod in one process, or import it before it knows whether it will."""
     if "horovod" in (role.shell_text or ""):
         return True
     imports = re.compile(rb"(?m)(^|[:;])[ \t]*(from |import ([\w. ]+, *)*) *horovod|import_module\([\"']horovod")
-    settings = load_settings()
-    files = Source(source, excluded=[settings.home, settings.cache]).files
-    texts = (
-        (source / name).read_bytes() for name in files if name.endswith(".py") and os.access(source / name, os.R_OK)
-    )
+    paths = (source.root / name for name in source.files if name.endswith(".py"))
+    texts = (path.read_bytes() for path in paths if os.access(path, os.R_OK))
     return any(b"horovod" in text and imports.search(text) for text in texts)

@@ -48,7 +48,9 @@ def find_specification(what: str, gpu: bool, workspace: HasStore, settings: Sett
     for name in ("environment", "communicator", "mpi", "tensorflow", "pytorch", "node_count"):
         setattr(bare, name, getattr(configuration, name))
     bare.docker.use_docker, bare.environment.environment_variables = True, {}
-    job, warnings = to_job(bare, Source(source, scan=False), settings, "script")
+    job, warnings = to_job(
+        bare, Source(source, settings.home, settings.cache, scan=bool(bare.script)), settings, "script"
+    )
     for message in warnings:
         warn(message)
     assert job.packages is not None

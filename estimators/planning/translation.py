@@ -52,7 +52,7 @@ def to_job(configuration: RunConfiguration, snapshot: Source, settings: Settings
     if gpus != 0 and settings.cpu:
         warnings.append("The job asks for GPUs, and runs on the CPU because of --cpu or the setting `cpu`.")
         gpus = 0
-    packages, variables = packages_of(configuration, source, role, communicator, gpus != 0, warnings)
+    packages, variables = packages_of(configuration, snapshot, role, communicator, gpus != 0, warnings)
     packages = data.with_readers(packages) if data and packages else packages
     checks = [name for name in configuration.checks.fields() if getattr(configuration.checks, name)]
     if role.script and checks:

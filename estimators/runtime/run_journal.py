@@ -1,6 +1,7 @@
 """The part of a run that lives in its journals: metrics, tags and properties."""
 
 import json
+import os
 import time
 from typing import Any, Dict, Iterable, Iterator, List, Mapping, Optional, Set, Tuple
 
@@ -188,7 +189,8 @@ class RunJournal:
         self._journal.append_text(entry)
 
     def _writers(self) -> List[object]:
-        return [*self._folder.ranks_with(".journal"), CLIENT]
+        # An archive or a repository may have dropped the folder when it was empty.
+        return [*(self._folder.ranks_with(".journal") if os.path.isdir(self._folder.ranks) else ()), CLIENT]
 
     def _entries(self, writer: object, metrics: bool = True) -> Iterator[Dict[str, Any]]:
         return read_journal(self._folder.journal(writer), metrics)
