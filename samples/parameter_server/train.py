@@ -5,6 +5,7 @@ Every process runs this script, and learns its part from TF_CONFIG.
 
 import json
 import os
+import time
 
 import numpy as np
 import tensorflow as tf
@@ -37,6 +38,13 @@ with tf.device(tf.train.replica_device_setter(cluster=cluster, worker_device=dev
     accuracy = tf.reduce_mean(tf.cast(tf.equal(tf.argmax(logits, 1), y), tf.float32))
     step = tf.train.get_or_create_global_step()
     train = tf.train.AdamOptimizer(0.005).minimize(loss, global_step=step)
+
+if index != 0:
+    # Left to itself, a worker that arrives before worker 0 sleeps for 30 s and misses the training.
+    missing = tf.report_uninitialized_variables()
+    with tf.Session(server.target, config=config) as session:
+        while len(session.run(missing)):
+            time.sleep(0.1)
 
 random = np.random.RandomState(index)
 with tf.train.MonitoredTrainingSession(server.target, is_chief=index == 0, config=config) as session:
