@@ -19,6 +19,7 @@ from estimators import Estimator
 from estimators.build.locking import lock_for
 from estimators.build.prefix import ensure_prefix
 from estimators.planning.translation import to_job
+from estimators.runs.source_scan import Source
 from estimators.store.settings import load_settings
 from estimators.store.system import host_platform
 
@@ -146,7 +147,7 @@ def server(tmp_path):
 
 def packages_of(folder, estimator=Estimator, **parameters):
     configuration = estimator(folder, entry_script="train.py", **parameters).run_config
-    return to_job(configuration, Path(folder), load_settings(), "entry_script").job.packages
+    return to_job(configuration, Source(Path(folder)), load_settings(), "entry_script").job.packages
 
 
 def locked(folder, estimator=Estimator, **parameters):

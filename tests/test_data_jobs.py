@@ -261,3 +261,42 @@ def test_wrong_inputs_are_refused_or_warned_of(source, workspace, disk):
 def test_data_that_has_gone_fails_the_run_with_its_path(source, disk):
     run = plain(source(), inputs=[Dataset.File.from_files((disk, "raw/*.none"), validate=False)]).submit()
     assert f"No file matches {disk.url}/raw/*.none" in failure(run)
+
+
+@pytest.mark.parametrize("given", [Path, lambda path: Dataset.File.from_files(path).as_mount()])
+def test_links_that_a_container_cannot_follow_are_named(source, given):
+    write({"real/file": "", "linked/plain": ""})
+    os.symlink("plain", "linked/inner")
+    os.symlink("../real/file", "linked/outer")
+    parameters = {"entry_script": "train.py", "script_params": {"--data": given("linked")}}
+    (warning,) = Estimator(source(), **parameters).plan().warnings
+    assert "linked/outer" in warning
+    assert Estimator(source(), use_docker=False, **parameters).plan().warnings == []
+
+
+def test_data_that_is_also_in_the_snapshot_is_named(source):
+    folder = source(files={"data/file": ""})
+    (warning,) = plain(folder, script_params={"--data": folder / "data"}).plan().warnings
+    assert warning.startswith("data is given as data, and is copied")
+
+
+def test_a_wildcard_in_a_datastore_path_is_refused(source, workspace):
+    with pytest.raises(ConfigurationError, match="wildcard"):
+        plain(source(), inputs=[workspace.get_default_datastore().path("a/*/b").as_mount()]).plan()
+
+
+def test_links_in_what_a_job_wrote_are_followed_or_named(source, workspace):
+    script = """
+        import os, sys
+        for root in ("outputs", sys.argv[2]):
+            os.mkdir(root + "/step-1")
+            open(root + "/step-1/weights", "w").close()
+            os.symlink("step-1", root + "/latest")
+        os.symlink("/nonexistent/weights", sys.argv[2] + "/best")
+    """
+    output = OutputFileDatasetConfig("out", (workspace.get_default_datastore(), "out")).as_upload()
+    run = plain(source(script), script_params={"--out": output}).submit()
+    with pytest.warns(EstimatorWarning, match="The link best was not uploaded"):
+        finish(run)
+    assert Path(run.register_model("m", "outputs/latest").download("got"), "weights").exists()
+    assert "/latest/weights" in Dataset.File.from_files((workspace.get_default_datastore(), "out")).to_path()

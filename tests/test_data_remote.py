@@ -10,6 +10,7 @@ import stat
 import subprocess
 import sys
 import threading
+import urllib.request
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -63,10 +64,15 @@ def s3(tmp_path_factory):
     line += ["-master.volumeSizeLimitMB=16", "-volume.max=200", "-s3.config=s3.json", "-s3.port.iceberg=0"]
     line += ["-volume.minFreeSpace=0", *(f"-{name}={port}" for name, port in ports.items())]
 
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
     def is_up():
         assert server.poll() is None, (folder / "log").read_text()
-        with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
-            return True
+        with suppress(OSError):
+            socket.create_connection(("127.0.0.1", ports["s3.port"])).close()
+            # That port opens before there is a volume to write to.
+            with direct.open(f"http://127.0.0.1:{ports['master.port']}/dir/assign", timeout=60) as answer:
+                return "fid" in json.load(answer)
 
     with open(folder / "log", "w") as log, subprocess.Popen(line, cwd=folder, stdout=log, stderr=log) as server:
         try:

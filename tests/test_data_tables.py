@@ -184,3 +184,29 @@ def test_any_bytes_are_read_or_refused_with_a_line(data):
         assert len({len(values) for values in read(data).values()}) == 1
     except ConfigurationError as error:
         assert "t.csv, line " in error.message and error.hint
+
+
+def test_long_numbers_beside_a_gap_are_not_rounded():
+    write({"ids.csv": "id,v\n9007199254740993,1\n,2\n", "ids.jsonl": '{"id": 9007199254740993}\n{"id": null}\n'})
+    for table in (Dataset.Tabular.from_delimited_files("ids.csv"), Dataset.Tabular.from_json_lines_files("ids.jsonl")):
+        assert table.to_pandas_dataframe()["id"].tolist() == [9007199254740993, None]
+
+
+def test_a_time_that_pandas_cannot_hold_is_not_dropped_unsaid():
+    write({"days.csv": "day\n2020-01-01\n9999-12-31\n"})
+    with pytest.warns(EstimatorWarning, match="line 3: pandas cannot hold"):
+        Dataset.Tabular.from_delimited_files("days.csv").to_pandas_dataframe()
+
+
+def test_a_registered_frame_keeps_columns_with_gaps(workspace):
+    columns = {
+        "flag": [True, None, False],
+        "id": pandas.array([2**53 + 1, None, 1], dtype="Int64"),
+        "huge": pandas.Series([2**64 - 1, 1, 2], dtype="uint64"),
+    }
+    table = Dataset.Tabular.register_pandas_dataframe(pandas.DataFrame(columns), workspace.get_default_datastore(), "t")
+    assert table.to_pandas_dataframe().to_dict("list") == {
+        "flag": [True, None, False],
+        "id": [2**53 + 1, None, 1],
+        "huge": [str(2**64 - 1), "1", "2"],
+    }

@@ -208,3 +208,11 @@ def test_standard_modules_and_the_vendors_sdk_are_never_fetched(source):
     with pytest.warns(EstimatorWarning, match="Python itself has them: json, struct"):
         finish(Estimator(folder, entry_script="train.py", pip_packages=lines, use_docker=False).submit())
     assert pip_versions(locked(folder, pip_packages=lines)) == {"tiny": "1.0"}
+
+
+def test_a_signed_url_is_used_whole_and_its_signature_is_kept_nowhere(source, server, workspace):
+    name = unique("signed")
+    url = f"{server.url}/{wheel(server.folder, name).name}?sv=2019&sig={support.PASSWORD}"
+    finish(Estimator(source(f"import {name}"), entry_script="train.py", pip_packages=[url], use_docker=False).submit())
+    assert {path.partition("?")[2] for path in server.asked} == {f"sv=2019&sig={support.PASSWORD}"}
+    assert leaks(workspace.path) == []

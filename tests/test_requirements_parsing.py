@@ -170,3 +170,17 @@ def test_real_run_configurations(shared, tmp_path):
         python = environment["python"]
         listed = python.get("condaDependencies") or load(project / python["condaDependenciesFile"])
         assert_says(loaded.environment.python.conda_dependencies, listed)
+
+
+@pytest.mark.parametrize(
+    ("url", "redacted"),
+    [
+        ("http://me:LEAK/F@host/simple", "http://host/simple"),
+        ("git+ssh://me:LEAK@host/x.git@main", "git+ssh://me@host/x.git@main"),
+        ("git+ssh://git@host/x.git@main", "git+ssh://git@host/x.git@main"),
+        ("git+https://host:8443/x.git@main", "git+https://host:8443/x.git@main"),
+        ("https://host/x.whl?token=${TOKEN}", "https://host/x.whl?token=${TOKEN}"),
+    ],
+)
+def test_odd_passwords_are_removed_and_nothing_else(url, redacted):
+    assert redact(url) == redacted

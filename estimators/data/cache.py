@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from estimators.data.remote import Remote, Stamp, for_each
-from estimators.errors import WorkspaceError
+from estimators.errors import WorkspaceError, warn
 from estimators.runtime.file_lists import joined, names_in
 from estimators.store.records import digest, sole_builder
 
@@ -31,6 +31,8 @@ def require_space(folder: Path, size: int, what: str, variable: str) -> None:
 def fetch(remote: Remote, stamps: Mapping[str, Stamp], cache: str) -> str:
     """Return the local stand-in for the remote file or folder, holding just these files."""
     objects = Path(cache, "data", "objects")
+    if not all(stamp.version for stamp in stamps.values()):
+        warn(f"{remote.url} has no ETag or date, so a change that keeps its size goes unseen until the cache is freed.")
     keys = {name: digest([remote.options, joined(remote.url, name), stamp]) for name, stamp in stamps.items()}
     tree = Path(cache, "data", "trees", digest([remote.url, keys]))
     own_name = remote.url.partition("?")[0].rpartition("/")[2]

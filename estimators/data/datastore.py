@@ -181,6 +181,7 @@ class Datastore(DataItem):
         self, target_path: PathLike, prefix: str | None = None, overwrite: bool = False, show_progress: bool = True
     ) -> int:
         """Copy the files whose names start with `prefix`, and return how many were copied."""
+        target_path = kinds.TEXT.check(target_path, "target_path")
         start = inner_name(prefix or "", "prefix")
         start += "/" * bool(start and str(prefix).endswith("/"))
         above = os.path.dirname(start)

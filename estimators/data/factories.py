@@ -29,6 +29,14 @@ CHECKED_ROWS = 1000
 DTYPES = {"i": "long", "u": "long", "f": "float", "b": "bool", "M": "datetime"}
 
 
+def _kind_of(column: Any) -> str:
+    """A column with gaps may hold its booleans or whole numbers as objects. Numbers past 64 bits stay text."""
+    from pandas.api.types import infer_dtype
+
+    kind = DTYPES.get(column.dtype.kind) or {"boolean": "bool", "integer": "long"}.get(infer_dtype(column), "string")
+    return "string" if kind == "long" and any(not -(2**63) <= int(n) < 2**63 for n in column.dropna()) else kind
+
+
 def data_path(value: Any, parameter: str) -> DataPath:
     if isinstance(value, Datastore):
         return DataPath(value)
@@ -176,7 +184,7 @@ class TabularDatasetFactory:
         with tempfile.TemporaryDirectory() as scratch:
             dataframe.to_csv(f"{scratch}/table.csv", index=False, quoting=csv.QUOTE_ALL)
             where.datastore.upload(scratch, folder, overwrite=True, show_progress=show_progress)
-        types = {str(column): DataType(DTYPES.get(dtype.kind, "string")) for column, dtype in dataframe.dtypes.items()}
+        types = {str(column): DataType(_kind_of(values)) for column, values in dataframe.items()}
         format = table_format("delimited", False, types, None) | delimited_options(multi_line=True) | {"exact": True}
         table: TabularDataset = make_dataset("tabular", (where.datastore, joined(folder, "table.csv")), format, False)
         return table.register(where.datastore.workspace, name, description, tags, create_new_version=True)

@@ -18,7 +18,15 @@ from estimators.data.datasets import CLASSES, StoredDataset, root_of
 from estimators.errors import WorkspaceError
 from estimators.job import RUN_ID_MARK, Binding, Job, Place
 from estimators.runtime.datasets import Record
-from estimators.runtime.file_lists import joined, matcher, names_in, put_files, split_pattern, stays_inside
+from estimators.runtime.file_lists import (
+    joined,
+    links_leaving,
+    matcher,
+    names_in,
+    put_files,
+    split_pattern,
+    stays_inside,
+)
 from estimators.runtime.records import RunFolder
 from estimators.runtime.run_files import found_in
 from estimators.store.records import read_record, write_record
@@ -175,6 +183,11 @@ def send_back(binding: Binding, folder: RunFolder) -> list[str]:
         place = place._replace(url=os.path.dirname(place.url))
     if left := places.send(files, place, binding.overwrite or binding.mode == "mount"):
         return [f"{place.url} already has {', '.join(left[:5])}, and overwrite is false. The job's files are in {own}."]
+    if broken := [
+        link for link in links_leaving(str(own)) if not (os.path.exists(link) and stays_inside(link, str(own)))
+    ]:
+        name = os.path.relpath(broken[0], own)
+        return [f"The link {name} was not uploaded to {place.url}: make it relative. The job's files are in {own}."]
     shutil.rmtree(own, ignore_errors=True)
     return []
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from estimators.config.arguments import find_input
 from estimators.config.data import DataItem
 from estimators.errors import ConfigurationError
 from estimators.runs.source_scan import Source
+from estimators.runtime.file_lists import links_leaving
 from estimators.store.kinds import scalar_text
 
 if TYPE_CHECKING:
@@ -41,6 +42,19 @@ def arguments_of(
             warnings.append(f"The container cannot see {text}. To mount it, pass pathlib.Path(...), or {{path: ...}}.")
         arguments.append(text)
     return arguments, inputs
+
+
+def mount_warnings(paths: Iterable[str], source: Source, in_container: bool) -> Iterator[str]:
+    """What may surprise about the local data that a job is given."""
+    for path in dict.fromkeys(paths):
+        inner = os.path.relpath(os.path.realpath(path), source.root)
+        if inner.split("/")[0] not in (".", "..") and source.holds(inner):
+            yield f"{inner} is given as data, and is copied into the snapshot as well. List it in .amlignore."
+        if in_container and (link := next(links_leaving(path), None)):
+            yield (
+                f"The container cannot follow the link {link}, or any other that leaves {path}, so the job will "
+                "lack those files. Give the folder that holds the real files, or pass use_docker=False."
+            )
 
 
 def _to_mount(argument: Path, source: Source, in_container: bool) -> Path | None:

@@ -62,6 +62,10 @@ class Bindings:
         # Read-only, so that a new run cannot spoil the checkpoint that it started from.
         return self._keep(binding._replace(variable=RESUME_VARIABLE, name=None, mode="download", writable=False))
 
+    def local_paths(self) -> list[str]:
+        roots = (root_of(place) for binding in self.all.values() if not binding.is_output for place in binding.places)
+        return [place.url for place in roots if not place.is_remote]
+
     def with_readers(self, packages: Packages) -> Packages:
         """A job with a table gets the libraries that read it."""
         formats = {each.dataset["format"]["type"] for each in self.all.values() if each.dataset and each.is_table}
@@ -84,6 +88,9 @@ class Bindings:
         return variable
 
     def _check_local(self, binding: Binding) -> None:
+        if not binding.dataset and root_of(binding.places[0]) != binding.places[0]:
+            message = f"The path {binding.places[0].url} has a wildcard."
+            raise ConfigurationError(message, "Give a folder, or select files with Dataset.File.from_files.")
         for place in map(root_of, binding.places):
             if place.is_remote or os.path.exists(place.url) or binding.is_output or binding.mode == "upload":
                 continue
@@ -92,7 +99,10 @@ class Bindings:
                     f"The input {place.url} does not exist.", "Check the path and its letter case."
                 )
             if place.url != Datastore(Workspace(path=place.workspace), place.datastore).url:
-                self._warnings.append(f"{place.url} does not exist, so the job gets an empty folder there.")
+                self._warnings.append(
+                    f"{place.url} does not exist, so the job gets an empty folder there. "
+                    "To write a new file, pass its folder."
+                )
         if binding.path_on_compute and os.path.isabs(binding.path_on_compute) and not self._in_container:
             self._warnings.append(
                 f"path_on_compute {binding.path_on_compute} has no effect outside Docker. Give a relative path."

@@ -11,7 +11,7 @@ from estimators.config.data import DataItem
 from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError, UnsupportedError
 from estimators.job import Job, Role
-from estimators.planning.arguments import arguments_of
+from estimators.planning.arguments import arguments_of, mount_warnings
 from estimators.planning.environment import container_of, packages_of
 from estimators.planning.script import check_syntax, locate_script
 from estimators.runs.source_scan import Source
@@ -44,6 +44,7 @@ def to_job(configuration: RunConfiguration, snapshot: Source, settings: Settings
         snapshot.require(role.script, script_parameter)
     role = _with_data(role, configuration, data) if data else role
     warnings += _unbound_references(role, data)
+    warnings += mount_warnings([*inputs.values(), *(data.local_paths() if data else ())], snapshot, bool(container))
     node_count = max(configuration.node_count, configuration.mpi.node_count, configuration.pytorch.node_count)
     communicator = _communicator(configuration, node_count)
 

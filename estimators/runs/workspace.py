@@ -94,6 +94,13 @@ class Workspace:
 
         Datastore(self, name).set_as_default()
 
+    @property
+    def environments(self) -> Any:
+        """The newest version of each registered environment, by name."""
+        from estimators.config.environment import Environment
+
+        return Environment.list(self)
+
     def get_run(self, run_id: str) -> Run:
         """A run by its id, or by an ending that only its id has."""
         folder = self.store.run_folder(kinds.TEXT.check(run_id, "run_id"))

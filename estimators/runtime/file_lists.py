@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from typing import Any, Callable, Dict, Iterator, List, Mapping, Tuple
 
 from .errors import ConfigurationError, WorkspaceError
@@ -47,14 +48,14 @@ def matcher(pattern: str) -> Callable[[str], Any]:
     return re.compile("".join(WILDCARDS.get(part) or re.escape(part) for part in parts) + "(?:/.*)?", re.S).fullmatch
 
 
-def names_in(root: str, follow_links: bool = True) -> List[str]:
-    """The files in a folder, in order. A file lists itself as ""."""
+def names_in(root: str, follow_links: bool = True, within: str = "") -> List[str]:
+    """The files in a folder, in order. A file lists itself as "". Links to folders `within` one are always followed."""
     if os.path.isfile(root):
         return [""]
-    return sorted(_walk(root, "", (os.path.realpath(root),), follow_links))
+    return sorted(_walk(root, "", (os.path.realpath(root),), follow_links, within))
 
 
-def _walk(folder: str, prefix: str, above: Tuple[str, ...], follow_links: bool) -> Iterator[str]:
+def _walk(folder: str, prefix: str, above: Tuple[str, ...], follow_links: bool, within: str) -> Iterator[str]:
     """`above` has the real paths that led here. A link back to one of them would never end."""
     try:
         entries = list(os.scandir(folder))
@@ -68,10 +69,25 @@ def _walk(folder: str, prefix: str, above: Tuple[str, ...], follow_links: bool) 
         is_link = entry.is_symlink()
         if os.path.isfile(entry.path) if is_link else entry.is_file():
             yield prefix + entry.name
-        elif os.path.isdir(entry.path) and (follow_links or not is_link):
+        elif os.path.isdir(entry.path) and (
+            follow_links or not is_link or (within and stays_inside(entry.path, within))
+        ):
             real = os.path.realpath(entry.path)
             if not is_link or not any(is_under(each, real) for each in above):
-                yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real), follow_links)
+                yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real), follow_links, within)
+
+
+def links_leaving(root: str, most_entries: int = 100_000) -> Iterator[str]:
+    """The links in a folder that would break if it were seen at another path. It looks at only so many entries."""
+    pending, home = [root] if os.path.isdir(root) else [], os.path.realpath(root)
+    while pending and most_entries > 0:
+        with suppress(OSError):
+            for entry in list(os.scandir(pending.pop())):
+                most_entries -= 1
+                if not entry.is_symlink():
+                    pending += [entry.path] * entry.is_dir()
+                elif os.path.isabs(os.readlink(entry.path)) or not stays_inside(entry.path, home):
+                    yield entry.path
 
 
 def files_at(path: Any, name: str, parameter: str) -> Dict[str, str]:

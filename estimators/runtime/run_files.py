@@ -28,7 +28,7 @@ def found_in(roots: Iterable[Sequence[str]], home: str) -> Dict[str, str]:
         joined(prefix, name): joined(root, name)
         for prefix, root in roots
         if stays_inside(root, home)
-        for name in names_in(root, follow_links=False)
+        for name in names_in(root, follow_links=False, within=home)
     }
     return {name: path for name, path in sorted(found.items()) if stays_inside(path, home)}
 

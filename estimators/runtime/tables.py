@@ -101,16 +101,26 @@ def _set_types(format: Format, names: Sequence[str]) -> Dict[str, DataType]:
 def _series(kind: str, values: List[Any], where: Where, strict_dates: bool) -> Any:
     pandas = needed("pandas")
     if kind == "datetime":
+        first = True
         for row, moment in enumerate(values):
             if moment and not EARLIEST <= moment <= LATEST:
                 if strict_dates:
                     hint = "Pass out_of_range_datetime='null'."
                     raise ConfigurationError(f"{where(row)}: pandas cannot hold the time {moment}.", hint)
-                values[row] = None
+                if first:
+                    caution(f"{where(row)}: pandas cannot hold the time {moment}, so such times are read as missing.")
+                values[row], first = None, False
         return pandas.Series(values, dtype="datetime64[ns]")
     whole = None not in values
+    if kind == "long" and not whole and _too_long_for_floats(values):
+        return pandas.Series(values, dtype="object")
     dtypes = {"long": "int64" if whole else "float64", "float": "float64", "bool": "bool" if whole else "object"}
     return pandas.Series(values, dtype=dtypes.get(kind, None if values else "object"))
+
+
+def _too_long_for_floats(values: Sequence[Any]) -> bool:
+    """With a gap among them, pandas would round such whole numbers."""
+    return any(type(value) is int and abs(value) > 2**53 for value in values)
 
 
 def _read_typed(path: str, origin: str, format: Format) -> Any:
@@ -132,7 +142,11 @@ def _read_typed(path: str, origin: str, format: Format) -> Any:
             if format["invalid_lines"] == "error":
                 raise fault from None
             caution(f"{fault.message} It is dropped.")
-    return pandas.DataFrame(rows, columns=list({name: None for row in rows for name in row}))
+    frame = pandas.DataFrame(rows, columns=list({name: None for row in rows for name in row}))
+    for name in frame.columns:
+        if frame[name].dtype.kind == "f" and _too_long_for_floats([row.get(name) for row in rows]):
+            frame[name] = pandas.Series([row.get(name) for row in rows], dtype="object")
+    return frame
 
 
 def _path_columns(origin: str, format: Format) -> Dict[str, Any]:

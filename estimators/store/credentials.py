@@ -11,13 +11,20 @@ from estimators.errors import ConfigurationError
 
 # A login whose secret is `${NAME}` is left alone: it is a reference, expanded only when it is used.
 LOGIN = re.compile(r"(https?://)(?!(?:[\w.%-]+:|\$\{\w+\}:)?\$\{\w+\}@)[^/\s]+@")
+# A password that breaks its URL with a bare slash, and one in a URL of another scheme, are of no use but are secret.
+STRAY_LOGIN = re.compile(
+    r"(https?://)[^/\s:@\[]+:(?!\d+[/\s\"']|\$\{)[^/\s@]*/[^\s@]*@|(ssh://[^/\s:@]+):[^/\s@]+(?=@)"
+)
+# Masked as uv masks it.
+SIGNATURE = re.compile(r"([?&][\w-]*(?:sig|signature|token|credential|password)=)(?!\$\{)[^&#\s'\"\\]+", re.IGNORECASE)
 CHANNEL_TOKEN = re.compile(r"(https?://[^/\s]+)/t/[\w-]+(?=/)")
 URL = re.compile(r"(https?://[^/\s]+(?:/t/(?:[\w-]+|\$\{\w+\})(?=/))?)([^\s'\"]*)")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def redact(text: str) -> str:
-    return CHANNEL_TOKEN.sub(r"\1", LOGIN.sub(r"\1", text))
+    text = STRAY_LOGIN.sub(r"\1\2", LOGIN.sub(r"\1", text))
+    return SIGNATURE.sub(r"\1****", CHANNEL_TOKEN.sub(r"\1", text))
 
 
 def expand(text: str) -> str:
@@ -34,6 +41,10 @@ def restore(text: str, sources: Iterable[str]) -> str:
 
     def with_login(match: re.Match[str]) -> str:
         origin, path = match.groups()
+        if "=****" in path:
+            file = path.partition("?")[0]
+            signed = (own for server, own in known if redact(server + own).startswith(f"{origin}{file}?"))
+            path = next(signed, path)
         same_server = [each for each in known if each[0] != origin == redact(each[0] + "/")[:-1]]
         best = max(same_server, key=lambda each: len(commonpath([f"/{each[1]}", f"/{path}"])), default=(origin,))
         return str(best[0] + path)
