@@ -73,6 +73,9 @@ def against_mlflow(scratch: Path) -> Row:
 
 def at_scale(scratch: Path) -> Row:
     large, small = filled(scratch / "large", 100_000), filled(scratch / "small", 1000)
+    print(
+        f"The first listing of 100,000 runs, which builds the index: {timed(lambda: large.list_runs(limit=50)):.0f} s"
+    )
     times = alternate(
         lambda: timed(lambda: large.list_runs(limit=50)), lambda: timed(lambda: small.list_runs(limit=50)), rounds=51
     )

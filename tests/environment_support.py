@@ -39,7 +39,7 @@ def empty_cache(folder):
 
 @pytest.fixture
 def own_cache(tmp_path_factory, monkeypatch):
-    """One cache for the session, so that throwaway environments stay out of the lasting one."""
+    """One cache for all these tests, so that throwaway environments stay out of the lasting one."""
     folder = tmp_path_factory.getbasetemp() / "cache"
     monkeypatch.setenv("ESTIMATORS_CACHE", str(folder if folder.exists() else empty_cache(folder)))
     return folder

@@ -21,7 +21,7 @@ from estimators.compute.gpus import visible_cards
 from estimators.compute.target import Request, Target
 from estimators.errors import EstimatorError
 from estimators.job import Job
-from estimators.runs import index, verdict
+from estimators.runs import verdict
 from estimators.runs import record as statuses
 from estimators.runs.collection import collect
 from estimators.runs.preparation import PREPARED_FILE, start_preparing
@@ -197,8 +197,6 @@ class Supervisor:
         if self.record.get("collected"):
             remove_tree(Path(self.folder.work))
         self._update(status=outcome.status, error=outcome.error, notice=None)
-        self._status_is_true()
-        index.refresh(self.store, self.folder)
 
 
 def main(path: str, lock: str, checked: str) -> None:
