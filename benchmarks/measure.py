@@ -38,7 +38,8 @@ def alternate(ours: Callable[[], float], theirs: Callable[[], float], rounds: in
 def spread(seconds: Sequence[float]) -> str:
     median = statistics.median(seconds)
     scale, unit = (1, "s") if median >= 1 else (1e3, "ms") if median >= 1e-3 else (1e6, "µs")
-    return f"{median * scale:.3g} {unit} ({min(seconds) * scale:.3g} to {max(seconds) * scale:.3g})"
+    middle, low, high = (f"{float(f'{each * scale:.3g}'):,g}" for each in (median, min(seconds), max(seconds)))
+    return f"{middle} {unit} ({low} to {high})"
 
 
 def ratio_row(work: str, peer: str, times: tuple[list[float], list[float]], at_most: float) -> Row:

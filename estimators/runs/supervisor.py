@@ -21,8 +21,8 @@ from estimators.compute.gpus import visible_cards
 from estimators.compute.target import Request, Target
 from estimators.errors import EstimatorError
 from estimators.job import Job
-from estimators.runs import verdict
 from estimators.runs import record as statuses
+from estimators.runs import verdict
 from estimators.runs.collection import collect
 from estimators.runs.preparation import PREPARED_FILE, start_preparing
 from estimators.runs.queue import Ticket, cores_needed
