@@ -10,11 +10,12 @@ import stat
 import subprocess
 import sys
 import threading
-import urllib.request
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+import s3fs
+from botocore.exceptions import BotoCoreError
 
 from estimators import (
     Dataset,
@@ -39,15 +40,17 @@ KEY, SECRET = "test-access-key", "test-secret-" + os.urandom(8).hex()
 PORTS = ("master", "volume", "filer", "s3")
 
 
-@pytest.fixture(autouse=True)
-def no_cloud(monkeypatch):
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    monkeypatch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
+@pytest.fixture(autouse=True, scope="module")
+def no_cloud():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
+        patch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
+        yield
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory):
+def s3(tmp_path_factory, no_cloud):
     """The endpoint of a SeaweedFS server."""
     settings, folder = load_settings(), tmp_path_factory.mktemp("s3")
     try:
@@ -64,20 +67,22 @@ def s3(tmp_path_factory):
     line += ["-master.volumeSizeLimitMB=16", "-volume.max=200", "-s3.config=s3.json", "-s3.port.iceberg=0"]
     line += ["-volume.minFreeSpace=0", *(f"-{name}={port}" for name, port in ports.items())]
 
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
 
     def is_up():
+        """The port opens some seconds before the server can store anything, so only a write tells."""
         assert server.poll() is None, (folder / "log").read_text()
-        with suppress(OSError):
+        with suppress(OSError, BotoCoreError):
             socket.create_connection(("127.0.0.1", ports["s3.port"])).close()
-            # That port opens before there is a volume to write to.
-            with direct.open(f"http://127.0.0.1:{ports['master.port']}/dir/assign", timeout=60) as answer:
-                return "fid" in json.load(answer)
+            client = s3fs.S3FileSystem(key=KEY, secret=SECRET, endpoint_url=endpoint, skip_instance_cache=True)
+            client.makedirs("ready", exist_ok=True)
+            client.pipe_file("ready/file", b"x" * 10_000)
+            return True
 
     with open(folder / "log", "w") as log, subprocess.Popen(line, cwd=folder, stdout=log, stderr=log) as server:
         try:
             until(is_up)
-            yield f"http://127.0.0.1:{ports['s3.port']}"
+            yield endpoint
         finally:
             server.kill()
 
