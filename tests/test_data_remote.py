@@ -10,7 +10,7 @@ import stat
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -49,6 +49,14 @@ def no_cloud():
         yield
 
 
+def free_ports():
+    """Below the range for outgoing connections, where the server's own could take a port before it listens."""
+    for port in range(20000 + os.getpid() % 500 * 20, 32000):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield port
+
+
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory, no_cloud):
     """The endpoint of a SeaweedFS server."""
@@ -60,9 +68,7 @@ def s3(tmp_path_factory, no_cloud):
         missing_service(str(error))
     identity = {"name": "t", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    with ExitStack() as stack:
-        names = [f"{name}.port{suffix}" for name in PORTS for suffix in ("", ".grpc")]
-        ports = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}
+    ports = dict(zip((f"{name}.port{kind}" for name in PORTS for kind in ("", ".grpc")), free_ports(), strict=False))
     line = [weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3"]
     line += ["-master.volumeSizeLimitMB=16", "-volume.max=200", "-s3.config=s3.json", "-s3.port.iceberg=0"]
     line += ["-volume.minFreeSpace=0", *(f"-{name}={port}" for name, port in ports.items())]
@@ -70,13 +76,14 @@ def s3(tmp_path_factory, no_cloud):
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
 
     def is_up():
-        """The port opens some seconds before the server can store anything, so only a write tells."""
+        """A new server makes one bucket's volume and then no other for 15 s, so only a second bucket tells."""
         assert server.poll() is None, (folder / "log").read_text()
         with suppress(OSError, BotoCoreError):
             socket.create_connection(("127.0.0.1", ports["s3.port"])).close()
             client = s3fs.S3FileSystem(key=KEY, secret=SECRET, endpoint_url=endpoint, skip_instance_cache=True)
-            client.makedirs("ready", exist_ok=True)
-            client.pipe_file("ready/file", b"x" * 10_000)
+            for name in ("first", "second"):
+                client.makedirs(name, exist_ok=True)
+                client.pipe_file(f"{name}/file", b"x" * 10_000)
             return True
 
     with open(folder / "log", "w") as log, subprocess.Popen(line, cwd=folder, stdout=log, stderr=log) as server:
