@@ -14,7 +14,7 @@ from estimators.build import engine
 from estimators.compute import local_checks, local_prepare, processes
 from estimators.compute.kept_folders import collect_folders
 from estimators.compute.nodes import ContainerNode, HostNode, Node, home_folder
-from estimators.compute.target import Prepared, Request
+from estimators.compute.target import FROM_CLIENT, Prepared, Request
 from estimators.errors import UnsupportedError
 from estimators.job import Job
 from estimators.launch import mpi, ranks
@@ -22,8 +22,6 @@ from estimators.runtime.records import RunFolder, write_atomically
 from estimators.store.records import try_lock
 from estimators.store.settings import Settings
 
-# Old builds miscompute on some processors without the client's BLAS settings.
-FROM_CLIENT = ("OPENBLAS_", "MKL_", "OMP_NUM_THREADS")
 ENGINE_PATIENCE_SECONDS = 20
 
 

@@ -29,7 +29,6 @@ from estimators.store.records import read_record
 from estimators.store.settings import Settings
 from estimators.store.system import host_platform, usable_cores
 
-LOCK_FILE = "lock.json"
 OLD_JOBLIB = re.compile(rb"(?m)^(from|import) sklearn\.externals(\.| import .*)joblib")
 # The launcher beside the interpreter belongs to its environment; PATH is the last resort.
 FIND_MPIRUN = """
@@ -51,7 +50,7 @@ def prepare(job: Job, folder: RunFolder, settings: Settings) -> Prepared:
         except BuildError as error:
             prepared = prepared._replace(warnings=[fall_back(job, error, settings)])
     if job.packages:
-        kept = folder.file(LOCK_FILE)
+        kept = folder.lock
         lock = Lock.load(kept) if os.path.exists(kept) else lock_for(job.packages, host_platform(), settings)
         lock.save(kept)
         prefix = ensure_prefix(lock, settings, job.packages)

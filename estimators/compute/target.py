@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol
 from estimators.job import Job
 from estimators.launch.mpi import MpiBuild
 
+# Old builds miscompute on some processors without the client's BLAS settings.
+FROM_CLIENT = ("OPENBLAS_", "MKL_", "OMP_NUM_THREADS")
+
 
 class Prepared(NamedTuple):
     """What only a solve, a build or an allocation can tell. With no `image`, the job runs on the host."""

@@ -16,7 +16,7 @@ def list_files(folder: RunFolder, kept: Sequence[str]) -> dict[str, str]:
     # In this order, a folder that is moved meanwhile is still seen.
     roots = [("", uploads_folder(folder)), *((name, os.path.join(folder.work, name)) for name in kept)]
     roots += [*((name, folder.file(name)) for name in TOP_LEVEL), ("", folder.file("files"))]
-    return found_in([*roots, ("console", folder.console), ("lock.json", folder.file("lock.json"))], folder.path)
+    return found_in([*roots, ("console", folder.console), ("lock.json", folder.lock)], folder.path)
 
 
 def list_logs(folder: RunFolder) -> dict[str, str]:

@@ -65,8 +65,8 @@ class Needs:
             self.data.update(read_record(folder.file(MANIFEST_FILE))["cached"])
         if job.interpreter:
             self.prefixes.update(Path(job.interpreter).parents)
-        if os.path.exists(folder.file("lock.json")):
-            lock = Lock.load(folder.file("lock.json"))
+        if os.path.exists(folder.lock):
+            lock = Lock.load(folder.lock)
             options = job.packages.pip_options if job.packages else ()
             private = any(package.source for package in lock.pip) or any("--find-links" in line for line in options)
             if status not in FINAL or private:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from estimators.compute import open_target
+from estimators.compute.target import FROM_CLIENT
 from estimators.errors import WorkspaceError, warn
 from estimators.job import Job
 from estimators.runs import supervision
@@ -26,7 +27,7 @@ from estimators.store.settings import Settings, load_settings
 from estimators.store.shipped import PACKAGE
 
 # Recorded, so that a supervisor which another process starts behaves as the first one would.
-CLIENT_VARIABLES = ("OPENBLAS_", "MKL_", "OMP_NUM_THREADS", "DOCKER_HOST", "DOCKER_CONTEXT", "CUDA_VISIBLE_DEVICES")
+CLIENT_VARIABLES = (*FROM_CLIENT, "DOCKER_HOST", "DOCKER_CONTEXT", "CUDA_VISIBLE_DEVICES")
 RESERVE_BYTES = 256 << 10
 
 
@@ -100,7 +101,7 @@ def submit(submission: Submission, store: Store, settings: Settings) -> tuple[st
         write_record(draft.file(SNAPSHOT_FILE), submission.snapshot())
         write_record(draft.file("job.json"), job.without_secrets().to_dict())
         if submission.lock_file:
-            shutil.copyfile(submission.lock_file, draft.file("lock.json"))
+            shutil.copyfile(submission.lock_file, draft.lock)
         _copy_runtime(draft)
         Path(draft.file(RESERVE_FILE)).write_bytes(os.urandom(RESERVE_BYTES))
         if submission.tags:
@@ -127,7 +128,7 @@ def resubmit(folder: RunFolder, store: Store) -> tuple[str, list[str]]:
     record = read_run(folder)
     if record["driver"] != "job":
         raise WorkspaceError(f"Run {folder.id} was not submitted, so it cannot be rerun.", "Run its code again.")
-    job, lock_file = read_job(folder), folder.file("lock.json")
+    job = read_job(folder)
     if gone := [path for path in job.inputs.values() if not os.path.exists(path)]:
         raise WorkspaceError(f"Run {folder.id} was given {gone[0]}, which no longer exists.", "Put it back there.")
     submission = Submission(
@@ -135,7 +136,7 @@ def resubmit(folder: RunFolder, store: Store) -> tuple[str, list[str]]:
         record["experiment"],
         record["source_directory"],
         snapshot=lambda: read_record(folder.file(SNAPSHOT_FILE)),
-        lock_file=lock_file if os.path.exists(lock_file) else None,
+        lock_file=folder.lock if os.path.exists(folder.lock) else None,
         fields={"rerun_of": folder.id},
     )
     return submit(submission, store, load_settings()._replace(home=str(store.path)))

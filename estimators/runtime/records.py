@@ -21,6 +21,7 @@ class RunFolder:
         self.ranks = self.file("ranks")
         self.runtime = self.file("runtime")
         self.shims = self.file("runtime", "bin")
+        self.lock = self.file("lock.json")
         self.launch = self.file("launch.json")
         self.build_log = self.file("console", "build.log")
         self.launcher_log = self.file("console", f"launcher{self._mark}.log")
