@@ -202,6 +202,16 @@ def test_the_time_limit_cancels_what_is_unfinished(sweep):
         sweep([1], custom_run_id="limited")
 
 
+def test_a_custom_id_is_refused_only_if_it_or_a_trials_id_is_taken(sweep, workspace):
+    for run_id in ("tunes", "tune-2", "taken_3"):
+        Experiment(workspace, "others").start_logging(run_id=run_id, snapshot_directory=None).complete()
+    with pytest.raises(ConfigurationError, match="already a run 'taken_3'"):
+        sweep([1], custom_run_id="taken")
+    run = sweep([1], custom_run_id="tune")
+    finish(run)
+    assert run.id == "tune"
+
+
 def test_a_command_gets_values_as_text_and_secrets_stay_out_of_records(source, monkeypatch, workspace):
     monkeypatch.setenv("TOKEN", "hunter2-hunter2")
     value = "a b; $(touch spoilt) 'c'"

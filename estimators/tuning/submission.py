@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -37,7 +38,8 @@ def submit(submission: Submission, definition: Definition, store: Store, setting
     folder = new_run_folder(store, submission.experiment[:STEM_LENGTH])
     if submission.run_id:
         folder = RunFolder(str(store.runs / submission.run_id))
-        if taken := [name for name in store.run_ids() if folder.id in (name, name.rstrip("0123456789")[:-1])]:
+        own_or_trials = re.compile(rf"{re.escape(folder.id)}(_\d+)?")
+        if taken := [name for name in store.run_ids() if own_or_trials.fullmatch(name)]:
             raise ConfigurationError(f"There is already a run {taken[0]!r}.", "Give another custom_run_id, or none.")
     job = submission.job
     warnings = [*submission.warnings, *open_target(job, settings, folder).check(job)[1]]
