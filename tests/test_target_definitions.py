@@ -36,6 +36,7 @@ def test_the_command_adds_lists_and_removes(workspace):
         (["ssh", "a"], "needs its hosts"),
         (["ssh", "a", "--host"], "needs a value"),
         (["ssh", "a", "--host", "-oProxyCommand=x"], "hosts cannot be"),
+        (["slurm", "a", "--partition", ""], "partition cannot be ''"),
         (["slurm", "a", "--partiton", "gpu"], "partition"),
         (["kubernetes", "a", "--host-path", "/runs"], "image_repository or load_command"),
     ],

@@ -100,7 +100,10 @@ def _parse(words: list[str], fields: dict[str, Any], kind: str) -> dict[str, Any
             hint = nearest_hint(key, fields, f"`estimators compute add {kind}` lists them.")
             raise ConfigurationError(f"A {kind} target has no option {option}.", hint)
         default = fields[key].default
-        if not has_value and not isinstance(default, bool):
+        if not has_value and isinstance(default, bool):
+            values[key] = True
+            continue
+        if not has_value:
             if not waiting:
                 raise ConfigurationError(f"{option} needs a value.", fields[key].description)
             value = waiting.pop()
@@ -111,7 +114,7 @@ def _parse(words: list[str], fields: dict[str, Any], kind: str) -> dict[str, Any
                 raise ConfigurationError(f"{option} cannot be {value!r}.", "Give NAME=VALUE.")
             values.setdefault(key, {}).update([value.split("=", 1)])
         else:
-            values[key] = value if value or has_value else True
+            values[key] = value
     return values
 
 
