@@ -71,6 +71,14 @@ def test_the_report_names_what_is_lacking_and_what_is_expected(source, workspace
     assert "is no folder, script or notebook" in command("migrate", "nowhere", status=1).stderr
 
 
+def test_the_report_counts_and_orders_lines_as_python_does(workspace):
+    lines = ["import azureml.core", "Model.deploy(ws)", "\f", *[""] * 6, "Model.package(np.float)"]
+    Path("a.py").write_text("\n".join(lines))
+    migration = Migration(Path("a.py"), workspace)
+    assert [each["where"] for each in migration.lacking] == ["a.py, line 2", "a.py, line 10"]
+    assert [each["where"] for each in migration.shim_only] == ["a.py, line 10"]
+
+
 def test_the_diff_is_what_write_does_and_files_keep_their_form():
     cells = ["!pip list \\\n  -v\nimport azureml.core", "%%writefile $d/a.py\nfrom azureml.core import Run"]
     cells += ["%%writefile a.txt\nfrom azureml.core import Run", "print('é', azureml.core.VERSION)"]

@@ -83,6 +83,7 @@ def absent_calls(tree: ast.Module) -> Iterator[tuple[int, str, str]]:
 
 def shim_only_lines(text: str) -> Iterator[tuple[int, str]]:
     """Old libraries' names that work under the shim, and not without it."""
-    for number, line in enumerate(text.splitlines(), 1):
+    # As the parser counts lines: `splitlines` also breaks at a form feed.
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if found := STOOD_IN.search(line.partition("#")[0]):
             yield number, "sklearn.externals.joblib" if found[1] else found[0]

@@ -92,7 +92,8 @@ class Migration:
             if piece.tree is None and "azureml" in piece.text:
                 self.unread.append({"where": f"{name}, {piece.where}".rstrip(", "), "why": "It is not valid Python 3."})
             elif piece.tree and "azureml" in file.text:
-                for line, what, feature in sorted([*rewriter.lacking(piece.tree), *absent_calls(piece.tree)], key=str):
+                found = [*rewriter.lacking(piece.tree), *absent_calls(piece.tree)]
+                for line, what, feature in sorted(found, key=lambda each: each[:2]):
                     self.lacking.append({"name": what, "feature": feature or "unknown name", "where": f"{at} {line}"})
         for piece, line, kind, thing, creates in named_things(file.pieces) if self._is_about_runs(file) else ():
             if creates:
