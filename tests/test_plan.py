@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from estimators import Chainer
-from tests.support import SAMPLE, finish
+from tests.support import SAMPLE, finish, plain
 
 WATCHED = """
 import os, sys
@@ -40,3 +40,9 @@ def test_the_planned_command_is_the_one_that_runs(source, docker):
     real = json.loads((run.path / "request.json").read_text())["command"]
     differing = [word for word, other in zip(planned, real, strict=True) if word != other]
     assert [word.partition(":")[2] for word in differing] == ["<the image's PATH>"]
+
+
+def test_a_plan_counts_in_the_singular_and_leaves_the_users_words_alone(source):
+    note = "was: 1 files, 1 nodes, 1 ranks,"
+    text = str(plain(source(), script_params={"--note": note}).plan())
+    assert note in text and ": 1 file," in text and "local: 1 node, 1 rank, one process" in text

@@ -52,23 +52,22 @@ class Plan:
     def __repr__(self) -> str:
         job = self.job
         sections = {
-            "Source": [f"{self.source.root}: {len(self.source.files)} files, {self.source.size:,} bytes"],
+            "Source": [f"{self.source.root}: {_counted(len(self.source.files), 'file')}, {self.source.size:,} bytes"],
             "Environment": self._environment(),
             "Image": [self._image()],
             "Data": [_data_line(each.summary()) for each in job.data],
-            "Topology": [f"{job.target}: {job.node_count} nodes, {job.world_size} ranks, {LAUNCHERS[job.launcher]}"]
-            + [f"{role.replicas} x {role.name}: {_role_command(role)}" for role in job.roles],
+            "Topology": self._topology(),
             "Commands": self._commands(),
             **{name: text.splitlines() for name, text in self.request.files.items() if not job.is_local},
             "Warnings": self.warnings,
         }
-        blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
-        return (
-            "\n".join(blocks)
-            .replace(" 1 nodes,", " 1 node,")
-            .replace(" 1 ranks,", " 1 rank,")
-            .replace(": 1 files,", ": 1 file,")
-        )
+        return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+
+    def _topology(self) -> list[str]:
+        job = self.job
+        size = f"{_counted(job.node_count, 'node')}, {_counted(job.world_size, 'rank')}"
+        roles = [f"{role.replicas} x {role.name}: {_role_command(role)}" for role in job.roles]
+        return [f"{job.target}: {size}, {LAUNCHERS[job.launcher]}", *roles]
 
     def _environment(self) -> list[str]:
         packages = self.job.packages
@@ -101,6 +100,10 @@ class Plan:
         if not self.prepared.image:
             return "none: it runs on the host"
         return self.prepared.image + (f", shm_size {container.shm_size}" if container else "")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _data_line(data: dict[str, Any]) -> str:
