@@ -17,12 +17,14 @@ from estimators.cli import (
     debugging,
     doctor,
     environments,
+    export,
     garbage,
     jobs,
     legacy,
     listing,
     runs,
     secrets,
+    show,
     ui,
 )
 from estimators.errors import EstimatorError
@@ -36,13 +38,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (jobs.submit, jobs.plan, listing.runs, runs.show, runs.logs, runs.cancel, jobs.rerun, runs.download):
-    app.command()(_command)
-for _module in (debugging, ui, legacy, compute, secrets):
-    _module.register(app)
+app.command()(jobs.submit)
+app.command()(jobs.plan)
+app.command()(listing.runs)
+app.command()(show.show)
+app.command()(runs.logs)
+app.command()(runs.cancel)
+app.command()(jobs.rerun)
+app.command()(runs.download)
+app.command()(debugging.shell)
+app.command()(debugging.stack)
+app.command()(ui.ui)
+app.command()(export.export)
+app.command(context_settings={"allow_interspersed_args": False})(legacy.legacy)
+app.command()(legacy.migrate)
 app.command()(environments.versions)
 app.command()(doctor.doctor)
 app.command()(garbage.gc)
+app.add_typer(compute.app, name="compute")
+app.add_typer(secrets.app, name="secret")
 app.add_typer(data.app, name="data")
 app.add_typer(environments.app, name="env")
 

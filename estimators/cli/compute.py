@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from estimators.cli.options import ALL_WORDS, open_workspace
 from estimators.cli.output import AsJson, print_json, print_table
-from estimators.cli.runs import open_workspace
 from estimators.errors import ConfigurationError, nearest_hint
 
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Add, list, check and remove compute targets.", no_args_is_help=True, rich_markup_mode=None)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-ALL_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
 # A repeated option names one item.
-SINGULARS = {"host": "hosts", "option": "options", "datastore": "datastores", "toleration": "tolerations"}
-SINGULARS |= {"pod_resource": "pod_resources"}
-
-
-def register(main: typer.Typer) -> None:
-    main.add_typer(app, name="compute")
+SINGULARS = {
+    "host": "hosts",
+    "option": "options",
+    "datastore": "datastores",
+    "toleration": "tolerations",
+    "pod_resource": "pod_resources",
+}
 
 
 @app.command(context_settings=ALL_WORDS)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from estimators.cli.options import open_workspace
 from estimators.cli.output import AsJson, print_json, print_table
-from estimators.cli.runs import open_workspace
 from estimators.errors import ConfigurationError
 
 app = typer.Typer(help="Register and list datasets and datastores.", no_args_is_help=True, rich_markup_mode=None)

@@ -10,16 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from estimators.cli.jobs import Cpu, Source, load_config
+from estimators.cli.options import RunId, apply_cpu, open_workspace
 from estimators.cli.output import AsJson, print_json
-from estimators.cli.runs import RunId, open_workspace
 from estimators.errors import ConfigurationError
 
 FILE_ENDINGS = (".yml", ".yaml", ".json", ".runconfig")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(shell)
-    app.command()(stack)
 
 
 def shell(
@@ -35,8 +30,7 @@ def shell(
     if os.path.isfile(job) or os.sep in job or job.endswith(FILE_ENDINGS):
         _, submission, settings = load_config(Path(job), None, source, cpu)._submission(None, None, None, None)
         raise typer.Exit(shell_in_submission(submission, settings, command or [], Path(submission.source_directory)))
-    if cpu:
-        os.environ["ESTIMATORS_CPU"] = "1"
+    apply_cpu(cpu)
     store = open_workspace().store
     raise typer.Exit(shell_in_run(store.run_folder(job), store, command or [], source or live))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from estimators.cli.options import open_workspace
 from estimators.cli.output import AsJson, print_json, print_table
 from estimators.config.catalogue import list_entries, load_entry
 from estimators.errors import ConfigurationError, nearest_hint
@@ -170,9 +171,8 @@ def list_environments(
 ) -> None:
     """List the built environments, the baked images and the registered environments."""
     from estimators.planning.inventory import inventory
-    from estimators.runs.workspace import Workspace
 
-    rows = inventory(Workspace(), load_settings(), _specification(what, gpu).packages if what else None)
+    rows = inventory(open_workspace(), load_settings(), _specification(what, gpu).packages if what else None)
     if as_json:
         print_json([row._asdict() for row in rows])
     elif rows:
@@ -183,9 +183,8 @@ def list_environments(
 
 def _specification(what: str, gpu: bool) -> Specification:
     from estimators.planning.specification import find_specification
-    from estimators.runs.workspace import Workspace
 
-    return find_specification(what, gpu, Workspace(), load_settings())
+    return find_specification(what, gpu, open_workspace(), load_settings())
 
 
 def _locked(what: str, gpu: bool, platform: str, refresh: bool = False) -> tuple[Specification, Lock]:

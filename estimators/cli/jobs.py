@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from contextlib import redirect_stdout
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from estimators.cli.options import RunId, apply_cpu, open_workspace
 from estimators.cli.output import AsJson, print_json
-from estimators.cli.runs import RunId, open_workspace
 from estimators.errors import ConfigurationError
 from estimators.script_run_config import ScriptRunConfig
 
@@ -42,8 +41,7 @@ def load_config(
 ) -> ScriptRunConfig:
     from estimators.legacy.job_files import bucket_places, load_job_file
 
-    if cpu:
-        os.environ["ESTIMATORS_CPU"] = "1"
+    apply_cpu(cpu)
     places = bucket_places(buckets or [])
     return load_job_file(file, source, arguments=arguments or [], target=target, buckets=places, on_host=on_host)
 

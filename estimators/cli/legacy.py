@@ -11,17 +11,13 @@ from typing import Annotated
 
 import typer
 
+from estimators.cli.options import apply_cpu, open_workspace
 from estimators.cli.output import AsJson, print_json, print_table
 from estimators.errors import ConfigurationError, nearest_hint
 from estimators.store import kinds
 
 Driver = Annotated[Path | None, typer.Argument(metavar="FILE", help="A .py or .ipynb file.", show_default=False)]
 Arguments = Annotated[list[str] | None, typer.Argument(metavar="[ARGS]", help="The file's own arguments.")]
-
-
-def register(app: typer.Typer) -> None:
-    app.command(context_settings={"allow_interspersed_args": False})(legacy)
-    app.command()(migrate)
 
 
 def legacy(
@@ -45,8 +41,7 @@ def legacy(
     path, arguments = _existing(file), arguments or []
     if as_of is not None:
         os.environ["ESTIMATORS_AS_OF"] = kinds.DATE.check(as_of, "--as-of")
-    if cpu:
-        os.environ["ESTIMATORS_CPU"] = "1"
+    apply_cpu(cpu)
     if run_script := _other_dialect(path, arguments, tpu, framework_version):
         if skip_cells or keep_going:
             raise ConfigurationError("--skip-cells and --keep-going are for Azure ML's notebooks.", "Leave them out.")
@@ -63,9 +58,8 @@ def migrate(
 ) -> None:
     """Report what a project for Azure ML SDK v1 needs, and show its imports changed to estimators."""
     from estimators.legacy.azureml.migration import Migration
-    from estimators.runs.workspace import Workspace
 
-    migration = Migration(path, Workspace())
+    migration = Migration(path, open_workspace())
     for change in migration.changes if write else ():
         change.write()
     if as_json:

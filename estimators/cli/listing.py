@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from estimators.cli.options import Filter, OfExperiment, open_workspace
 from estimators.cli.output import AsJson, print_json, print_table, table_lines
 from estimators.errors import ConfigurationError
 from estimators.store import kinds
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
     from estimators.runs.index import Summary
     from estimators.runs.index_query import Query
 
-Filter = Annotated[
-    str, typer.Option("--filter", show_default=False, help="Words and comparisons: 'accuracy>0.9 model=mlp'.")
-]
-OfExperiment = Annotated[str | None, typer.Option(help="Only this experiment's runs.")]
 NO_RUNS = "No runs. Start one with: estimators submit FILE"
 MOST_METRICS = 4
 WATCH_SECONDS = 1
@@ -42,11 +39,10 @@ def runs(
     from estimators.runs import index
     from estimators.runs.index_query import Query
     from estimators.runs.record import STATUSES, utc_text
-    from estimators.runs.workspace import Workspace
 
     if watch and as_json:
         raise ConfigurationError("--watch cannot go with --json.", "Call `estimators runs --json` again for news.")
-    store, status = Workspace().store, kinds.one_of(*STATUSES).or_none().check(status, "status")
+    store, status = open_workspace().store, kinds.one_of(*STATUSES).or_none().check(status, "status")
     query = Query(text, sort, limit, offset, experiment, status)
     if watch:
         with suppress(KeyboardInterrupt):

@@ -8,19 +8,15 @@ from typing import Annotated
 
 import typer
 
+from estimators.cli.options import ALL_WORDS, open_workspace
 from estimators.cli.output import AsJson, print_json
-from estimators.cli.runs import open_workspace
 from estimators.errors import ConfigurationError
 
-commands = typer.Typer(help="Keep tokens and passwords for jobs, outside the workspace.", no_args_is_help=True)
+app = typer.Typer(help="Keep tokens and passwords for jobs, outside the workspace.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The secret's name, such as HF_TOKEN.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="secret")
-
-
-@commands.command("set", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@app.command("set", context_settings=ALL_WORDS)
 def set_secret(context: typer.Context, name: Name) -> None:
     """Keep a secret. Its value is asked for, or read from standard input."""
     from estimators.store.secret_names import secret_name
@@ -41,7 +37,7 @@ def set_secret(context: typer.Context, name: Name) -> None:
     print(f"Kept {name}.")
 
 
-@commands.command("list")
+@app.command("list")
 def list_secrets(as_json: AsJson = False) -> None:
     """List the secrets' names. No command prints a value."""
     found = open_workspace().get_default_keyvault().list_secrets()
@@ -51,7 +47,7 @@ def list_secrets(as_json: AsJson = False) -> None:
         print("\n".join(each["name"] for each in found) or "No secrets. Keep one with: estimators secret set NAME")
 
 
-@commands.command()
+@app.command()
 def remove(name: Name) -> None:
     """Forget a secret. A run that was already submitted has it until its end."""
     open_workspace().get_default_keyvault().delete_secret(name)

@@ -1,24 +1,16 @@
-"""The commands that show runs elsewhere: in a browser, or in other tools' files."""
+"""`estimators ui`."""
 
 from __future__ import annotations
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from estimators.cli.listing import Filter, OfExperiment
+from estimators.cli.options import open_workspace
 from estimators.cli.output import AsJson, print_json
-from estimators.cli.runs import open_workspace
-from estimators.errors import ConfigurationError, UnsupportedError, WorkspaceError
+from estimators.errors import UnsupportedError
 
 PAGE_MODULES = ("jinja2", "starlette", "uplot", "uvicorn")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(ui)
-    app.command()(export)
 
 
 def ui(
@@ -42,45 +34,3 @@ def ui(
             print("Whoever has this address can start jobs as you. Ctrl-C stops the page, and no run.", flush=True)
 
     serve(workspace, port, announce)
-
-
-def export(
-    run_ids: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="By default, every run.")] = None,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every point to this file.")] = None,
-    tensorboard: Annotated[Path | None, typer.Option(metavar="DIR", help="Write event files under it.")] = None,
-    experiment: OfExperiment = None,
-    text: Filter = "",
-    as_json: AsJson = False,
-) -> None:
-    """Write runs' metrics as CSV, by default to standard output, or for TensorBoard."""
-    from estimators.runs import export as exporting
-    from estimators.runs import index
-    from estimators.runs.index_query import Query
-
-    if run_ids and (experiment or text):
-        raise ConfigurationError("Runs are both named and searched for.", "Give ids, or --experiment and --filter.")
-    if csv and csv.is_dir():
-        raise ConfigurationError(f"--csv {csv} is a folder.", f"Give a file, such as {csv / 'metrics.csv'}.")
-    if tensorboard and tensorboard.exists() and not tensorboard.is_dir():
-        raise ConfigurationError(f"--tensorboard {tensorboard} is a file.", "Give a folder.")
-    if as_json and not (csv or tensorboard):
-        raise ConfigurationError("--json lists the files written, and there is none.", "Add --csv or --tensorboard.")
-    workspace = open_workspace()
-    ids = run_ids or [each.id for each in index.search(workspace.store, Query(text, "created", experiment=experiment))]
-    if not ids:
-        raise WorkspaceError("There is no run to export.", "`estimators runs` lists them.")
-    runs = {run.id: run for run in map(workspace.get_run, ids)}.values()
-    if not (csv or tensorboard):
-        sys.stdout.buffer.writelines(exporting.csv_pieces(runs))
-        return
-    if csv:
-        exporting.write_csv(runs, csv)
-    events = [path for run in runs for path in exporting.write_events(run, tensorboard)] if tensorboard else []
-    if as_json:
-        print_json([str(path) for path in filter(None, [csv, *events])])
-        return
-    counted = f"{len(runs)} run{'s' * (len(runs) != 1)}"
-    if csv:
-        print(f"Wrote {counted} to {csv}.")
-    if tensorboard:
-        print(f"Wrote {counted} under {tensorboard}. Open with: tensorboard --logdir {tensorboard}")
