@@ -160,10 +160,10 @@ class ScriptRunConfig:
 
     def _submission(
         self,
-        experiment: Experiment | str | None,
-        workspace: Workspace | None,
-        tags: Mapping[str, Any] | None,
-        parent: str | None,
+        experiment: Experiment | str | None = None,
+        workspace: Workspace | None = None,
+        tags: Mapping[str, Any] | None = None,
+        parent: str | None = None,
     ) -> tuple[Experiment, Submission, Settings]:
         from estimators.runs.snapshot import take_snapshot
         from estimators.runs.submission import Submission

@@ -221,7 +221,7 @@ def test_a_password_in_the_project_is_used_and_is_not_in_the_snapshot(source, wo
     folder = source(files={f"{number}.txt": "" for number in range(MANY_FILES)})
     (folder / "pyproject.toml").write_text(text, encoding=encoding)
     configuration = Estimator(folder, entry_script="train.py", **PROJECT).script_run_config
-    _, submission, _ = configuration._submission(None, None, None, None)
+    _, submission, _ = configuration._submission()
     assert PASSWORD in submission.job.packages.pip[0]
     restore_snapshot(submission.snapshot(), workspace.store, tmp_path / "restored")
     assert (tmp_path / "restored/pyproject.toml").read_text() == text.replace(f"me:{PASSWORD}@", "")

@@ -28,7 +28,7 @@ def shell(
     from estimators.runs.shell import shell_in_run, shell_in_submission
 
     if os.path.isfile(job) or os.sep in job or job.endswith(FILE_ENDINGS):
-        _, submission, settings = load_config(Path(job), None, source, cpu)._submission(None, None, None, None)
+        _, submission, settings = load_config(Path(job), None, source, cpu)._submission()
         raise typer.Exit(shell_in_submission(submission, settings, command or [], Path(submission.source_directory)))
     apply_cpu(cpu)
     store = open_workspace().store

@@ -77,7 +77,7 @@ def _submit_attached(config: ScriptRunConfig, name: str | None, tags: dict[str, 
     from estimators.runs.attached import submit_attached
     from estimators.runs.run import Run
 
-    experiment, submission, settings = config._submission(name, None, tags, None)
+    experiment, submission, settings = config._submission(name, tags=tags)
     run = Run.started(experiment, *submit_attached(submission, experiment.workspace.store, settings))
     details = run.wait_for_completion(raise_on_error=False)
     # The terminal has just shown the lines that the message quotes.

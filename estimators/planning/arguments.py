@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from estimators.config.arguments import find_input
 from estimators.config.data import DataItem
 from estimators.errors import ConfigurationError
+from estimators.job import Role
 from estimators.runs.source_scan import Source
 from estimators.runtime.file_lists import links_leaving
 from estimators.store.kinds import scalar_text
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Linux passes no single argument longer than this.
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+RESUME_VARIABLE = "AZUREML_DATAREFERENCE_MODEL_LOCATION"
 
 
 def arguments_of(
@@ -42,6 +44,12 @@ def arguments_of(
             warnings.append(f"The container cannot see {text}. To mount it, pass pathlib.Path(...), or {{path: ...}}.")
         arguments.append(text)
     return arguments, inputs
+
+
+def with_resume_argument(role: Role) -> Role:
+    if role.shell_text:
+        return role._replace(shell_text=f'{role.shell_text.rstrip()} --resume-from "${RESUME_VARIABLE}"')
+    return role._replace(arguments=[*role.arguments, "--resume-from", f"${RESUME_VARIABLE}"])
 
 
 def mount_warnings(paths: Iterable[str], source: Source, in_container: bool) -> Iterator[str]:

@@ -18,7 +18,8 @@ from estimators.data.outputs import OutputFileDatasetConfig
 from estimators.data.references import PREFIX, DataPath, DataReference, variable_name
 from estimators.errors import ConfigurationError
 from estimators.job import Binding, Packages, Place
-from estimators.planning.placement import find_target
+from estimators.planning.arguments import RESUME_VARIABLE
+from estimators.planning.placement import target_of
 from estimators.runs.record import FINAL
 from estimators.runs.run import Run
 from estimators.runs.workspace import Workspace
@@ -27,18 +28,17 @@ from estimators.store.records import digest
 from estimators.store.settings import Settings
 from estimators.store.text_files import find_path
 
-RESUME_VARIABLE = f"{PREFIX}MODEL_LOCATION"
 TAKEN = re.compile(r"PATH|HOME|USER|PWD|LANG|RANK|WORLD_SIZE|TF_CONFIG|(ESTIMATORS_|PYTHON|LD_|OMPI_|CONDA_|CUDA_).*")
 
 
 class Bindings:
-    """Each method adds data and returns the variable that holds its path in the job."""
+    """A job's data, by the variable that holds its path in the job. `add` returns that variable."""
 
     def __init__(self, configuration: RunConfiguration, settings: Settings, in_container: bool, warnings: list[str]):
         self._workspace = Workspace(path=settings.home)
         self._in_container, self._warnings = in_container, warnings
         self._variables = configuration.environment.environment_variables | configuration.environment_variables
-        _, self._compute = find_target(configuration.target if configuration.is_given("target") else None, settings)
+        _, self._compute = target_of(configuration, settings)
         self.all: dict[str, Binding] = {}
         for item in configuration.inputs:
             self.add(item)
@@ -52,7 +52,7 @@ class Bindings:
     def add(self, item: Any, name: str | None = None) -> str:
         return self._keep(self._binding(item, name))
 
-    def resume_from(self, item: Any) -> str:
+    def resume_from(self, item: Any) -> None:
         if isinstance(item, Run):
             binding = self._of_run(item, None, None)
         else:
@@ -63,7 +63,7 @@ class Bindings:
         if not place.is_remote and not names_in(place.url):
             raise ConfigurationError(f"resume_from: {place.url} holds no file.", "Give the checkpoint's folder.")
         # Read-only, so that a new run cannot spoil the checkpoint that it started from.
-        return self._keep(binding._replace(variable=RESUME_VARIABLE, name=None, mode="download", writable=False))
+        self._keep(binding._replace(variable=RESUME_VARIABLE, name=None, mode="download", writable=False))
 
     def local_paths(self) -> list[str]:
         roots = (root_of(place) for binding in self.all.values() if not binding.is_output for place in binding.places)

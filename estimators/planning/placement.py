@@ -27,9 +27,14 @@ def find_target(name: str | None, settings: Settings) -> tuple[str, dict[str, An
     return ("local", None) if name.lower() == "local" else (name, target_records.read(Store(settings.home), name))
 
 
+def target_of(configuration: RunConfiguration, settings: Settings) -> tuple[str, dict[str, Any] | None]:
+    """As `find_target`. The settings' target gives way only to one that the configuration was given."""
+    return find_target(configuration.target if configuration.is_given("target") else None, settings)
+
+
 def place(configuration: RunConfiguration, settings: Settings, warnings: list[str]) -> Placement:
     """`resources` beats `vm_size`, which beats the target's size. A size gives its GPUs only with use_gpu."""
-    name, compute = find_target(configuration.target if configuration.is_given("target") else None, settings)
+    name, compute = target_of(configuration, settings)
     kind = compute["kind"] if compute else "local"
     resources, vm_size = configuration.resources, configuration.amlcompute.vm_size
     cores, memory, gpus = resources.cores, resources.memory, resources.gpus

@@ -11,7 +11,7 @@ from estimators.config.data import DataItem
 from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError, UnsupportedError
 from estimators.job import Job, Role
-from estimators.planning.arguments import arguments_of, mount_warnings
+from estimators.planning.arguments import arguments_of, mount_warnings, with_resume_argument
 from estimators.planning.environment import container_of, packages_of
 from estimators.planning.module import locate_module, require_module_name
 from estimators.planning.placement import place
@@ -118,10 +118,8 @@ def _with_data(role: Role, configuration: RunConfiguration, data: Bindings) -> R
         return role
     if any(word.split("=")[0] == "--resume-from" for word in [*role.arguments, *(role.shell_text or "").split()]):
         raise ConfigurationError("resume_from cannot go with a --resume-from argument.", "Leave one of them out.")
-    variable = data.resume_from(configuration.resume_from)
-    if role.shell_text:
-        return role._replace(shell_text=f'{role.shell_text.rstrip()} --resume-from "${variable}"')
-    return role._replace(arguments=[*role.arguments, "--resume-from", f"${variable}"])
+    data.resume_from(configuration.resume_from)
+    return with_resume_argument(role)
 
 
 def _unbound_references(role: Role, data: Bindings | None) -> list[str]:

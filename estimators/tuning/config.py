@@ -141,8 +141,7 @@ class HyperDriveConfig:
         options["seed"] = options.pop("properties", {}).get("seed", int.from_bytes(os.urandom(4), "big"))
         options["resumed"] = resuming.resumed_trials(self._resumed, store)
         definition = self._definition._replace(options=options, earlier=resuming.earlier_sweeps(self._earlier, store))
-        submitted = submit(submission._replace(run_id=self._run_id), definition, store, settings)
-        run = cast(HyperDriveRun, HyperDriveRun.started(experiment, *submitted))
+        run = submit(experiment, submission._replace(run_id=self._run_id), definition, settings)
         run._config = self
         return run
 

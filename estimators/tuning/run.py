@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from estimators.errors import WorkspaceError, warn
 from estimators.runs.record import CANCELED, FAILED, FINAL, read_job, read_run
@@ -144,8 +144,7 @@ class HyperDriveRun(Run):
 
         store = self._experiment.workspace.store
         template = template_of(self._folder)._replace(fields={"rerun_of": self.id})
-        submitted = submit(template, self._definition, store, load_settings()._replace(home=str(store.path)))
-        return cast(HyperDriveRun, HyperDriveRun.started(self._experiment, *submitted))
+        return submit(self._experiment, template, self._definition, load_settings()._replace(home=str(store.path)))
 
     def __repr__(self) -> str:
         return f"HyperDrive{super().__repr__()}"

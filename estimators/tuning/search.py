@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 from estimators.config.arguments import SCRIPT_PARAMETERS
 from estimators.job import Binding, Job, Place
+from estimators.planning.arguments import RESUME_VARIABLE, with_resume_argument
 from estimators.runtime.records import RunFolder
 from estimators.tuning.records import Definition, Trial, beside
 from estimators.tuning.sampling import BayesianParameterSampling, GridParameterSampling, flag_of, variable_of
@@ -19,7 +20,6 @@ from estimators.tuning.space import Point, Space
 
 # Each module has `open_search(folder, definition)`.
 SEARCHES = {"sampling": __name__, "determined": "estimators.legacy.determined.search"}
-RESUME_VARIABLE = "AZUREML_DATAREFERENCE_MODEL_LOCATION"
 BAYESIAN_DRAWS, RANDOM_DRAWS = 3, 200
 
 
@@ -97,14 +97,8 @@ def with_arguments(job: Job, words: Sequence[str]) -> Job:
 def _resuming(job: Job, outputs: str) -> Job:
     """The trial's own checkpoint takes the place of the estimator's `resume_from`, if it has one."""
     data = [binding for binding in job.data if binding.variable != RESUME_VARIABLE]
-    roles = job.roles
-    if len(data) == len(job.data):
-        roles = [
-            role._replace(arguments=[*role.arguments, "--resume-from", f"${RESUME_VARIABLE}"])
-            if role.shell_text is None
-            else role._replace(shell_text=f'{role.shell_text.rstrip()} --resume-from "${RESUME_VARIABLE}"')
-            for role in roles
-        ]
+    has_argument = len(data) < len(job.data)
+    roles = job.roles if has_argument else [with_resume_argument(role) for role in job.roles]
     return with_checkpoint(job._replace(roles=roles, data=data), outputs)
 
 

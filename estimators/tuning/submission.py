@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from estimators.compute import open_target
 from estimators.errors import ConfigurationError, warn
@@ -19,6 +20,7 @@ from estimators.runs.run_secrets import stage_secrets
 from estimators.runs.snapshot import SNAPSHOT_FILE, save_snapshot
 from estimators.runs.submission import Submission, drafting, new_record, new_run_folder
 from estimators.runs.supervision import client_variables, start_supervisor
+from estimators.runs.workspace import Experiment
 from estimators.runtime.records import RunFolder
 from estimators.runtime.run import Run
 from estimators.runtime.secrets import VALUES_FILE
@@ -27,14 +29,16 @@ from estimators.store.records import read_record, write_record
 from estimators.store.secrets import make_private_folder, private_folder, tie_to_run, write_owner_only
 from estimators.store.settings import Settings
 from estimators.tuning.records import DEFINITION_FILE, DRIVER, Definition, Trial
+from estimators.tuning.run import HyperDriveRun
 
 # Shorter than a job's, so that a trial's id is no longer than a job's.
 STEM_LENGTH = 35
 WHOLE_JOB_FILE = "job.json"
 
 
-def submit(submission: Submission, definition: Definition, store: Store, settings: Settings) -> tuple[str, list[str]]:
-    """`submission` is what every trial starts from. Return the sweep's id, and the warnings that were given."""
+def submit(experiment: Experiment, submission: Submission, definition: Definition, settings: Settings) -> HyperDriveRun:
+    """`submission` is what every trial starts from."""
+    store = experiment.workspace.store
     folder = new_run_folder(store, submission.experiment[:STEM_LENGTH])
     if submission.run_id:
         folder = RunFolder(str(store.runs / submission.run_id))
@@ -70,7 +74,7 @@ def submit(submission: Submission, definition: Definition, store: Store, setting
     with suppress(OSError):
         store.make_known(settings.cache)
     start_supervisor(folder, lock, job, driver=DRIVER)
-    return folder.id, warnings
+    return cast(HyperDriveRun, HyperDriveRun.started(experiment, folder.id, warnings))
 
 
 def template_of(folder: RunFolder) -> Submission:

@@ -9,7 +9,7 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from estimators.compute.gpus import fits, visible_cards
 from estimators.config.distributed import Mpi
@@ -70,7 +70,7 @@ def submit_experiment(script: Script, config: dict[str, Any], master: str | None
         config["reproducibility"] = {"experiment_seed": int(time.time())}
     estimator = _estimator(script, config, _target(master))
     tags = dict.fromkeys(config["labels"]) | ({"description": config["description"]} if config["description"] else {})
-    experiment, submission, settings = estimator.script_run_config._submission(None, None, tags, None)
+    experiment, submission, settings = estimator.script_run_config._submission(tags=tags)
     definition = Definition(
         search="determined",
         options=config,
@@ -80,8 +80,7 @@ def submit_experiment(script: Script, config: dict[str, Any], master: str | None
         max_concurrent_runs=resources["max_slots"] and resources["max_slots"] // slots,
     )
     submission = submission._replace(warnings=[*surprises(config), *submission.warnings])
-    submitted = submit(submission, definition, experiment.workspace.store, settings)
-    return cast(HyperDriveRun, HyperDriveRun.started(experiment, *submitted))
+    return submit(experiment, submission, definition, settings)
 
 
 def _target(master: str | None) -> str | None:

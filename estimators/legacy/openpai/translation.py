@@ -14,7 +14,7 @@ from estimators.legacy.openpai import variables
 from estimators.legacy.openpai.description import TaskRole
 from estimators.legacy.openpai.reading import read_job_file
 from estimators.legacy.translated import TranslatedJob
-from estimators.planning.placement import find_target
+from estimators.planning.placement import target_of
 from estimators.planning.secrets import looks_secret
 from estimators.runs.source_scan import Source
 from estimators.runtime.shims.openpai_task import IMAGE_AS_GIVEN, secret_mark
@@ -77,8 +77,8 @@ class OpenPaiJob(TranslatedJob):
 
     def _freeze(self, settings: Settings) -> tuple[Job, Source, list[str]]:
         """Nodes are all alike, so each is fit for the largest task; where hosts are few, for several."""
-        target = self.run_config.target if self.run_config.is_given("target") else None
-        hosts = (find_target(target, settings)[1] or {}).get("hosts")
+        _, compute = target_of(self.run_config, settings)
+        hosts = compute.get("hosts") if compute else None
         self._nodes = min(self._tasks, len(hosts)) if hosts else self._tasks
         share, roles = -(-self._tasks // self._nodes), self.description.roles
         cores, memory, gpus = (share * max(each) for each in zip(*map(_resources, roles), strict=True))
