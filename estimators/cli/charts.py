@@ -51,7 +51,8 @@ def _chart(name: str, curve: Curve, width: int) -> Iterator[str]:
         canvas.line(*(previous or dot), *dot)
         previous = dot
     gaps = len(curve.values) - sum(map(math.isfinite, curve.values))
-    yield " " * (LABEL_WIDTH + 2) + (printable(name) + f" ({gaps} not finite)" * bool(gaps))[-inner:]
+    title = f"{printable(name)} ({gaps} not finite)" if gaps else printable(name)
+    yield " " * (LABEL_WIDTH + 2) + title[-inner:]
     labels = {HEIGHT // 2: low} if low == high else {0: high, HEIGHT // 2: low / 2 + high / 2, HEIGHT - 1: low}
     for row, dots in enumerate(canvas.plot(linesep="\n").split("\n")):
         label = f"{labels[row]:.4g} ┤" if row in labels else "│"

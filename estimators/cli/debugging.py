@@ -52,9 +52,13 @@ def stack(
         alike: dict[str, list[str]] = {}
         for each in ranks:
             alike.setdefault("\n".join(_lines(each)), []).append(str(each["rank"]))
-        print("\n\n".join(f"Rank{'s' * (len(some) > 1)} {', '.join(some)}\n{text}" for text, some in alike.items()))
+        print("\n\n".join(f"{_heading(numbers)}\n{text}" for text, numbers in alike.items()))
     if not all(each["answered"] for each in ranks):
         raise typer.Exit(1)
+
+
+def _heading(ranks: list[str]) -> str:
+    return f"Rank {ranks[0]}" if len(ranks) == 1 else f"Ranks {', '.join(ranks)}"
 
 
 def _lines(rank: dict[str, Any]) -> Iterator[str]:
@@ -63,7 +67,8 @@ def _lines(rank: dict[str, Any]) -> Iterator[str]:
         yield f"  {rank['note']}"
     for number, process in enumerate(rank["processes"]):
         title = ", ".join(filter(None, [process["name"] or "process", process["state"]]))
-        yield f"  {'Its child ' * bool(number)}{title}{':' if process['threads'] else ', with no Python stack'}"
+        ending = ":" if process["threads"] else ", with no Python stack"
+        yield f"  Its child {title}{ending}" if number else f"  {title}{ending}"
         for index, frames in enumerate(process["threads"]):
             if index:
                 yield "    Another thread:"

@@ -38,10 +38,9 @@ def doctor(network: Network = False, as_json: AsJson = False) -> None:
     else:
         rows = []
         for finding in findings:
-            rows += [
-                (finding.status, finding.check, finding.detail),
-                *[("", "", finding.hint or "")] * bool(finding.hint),
-            ]
+            rows.append((finding.status, finding.check, finding.detail))
+            if finding.hint:
+                rows.append(("", "", finding.hint))
         print_table(rows)
     if any(finding.status == "error" for finding in findings):
         raise typer.Exit(1)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from estimators.cli.options import Filter, OfExperiment, open_workspace
-from estimators.cli.output import AsJson, print_json
+from estimators.cli.output import AsJson, counted, print_json
 from estimators.errors import ConfigurationError, WorkspaceError
 
 
@@ -48,8 +48,8 @@ def export(
     if as_json:
         print_json([str(path) for path in filter(None, [csv, *events])])
         return
-    counted = f"{len(runs)} run{'s' * (len(runs) != 1)}"
+    written = counted(len(runs), "run")
     if csv:
-        print(f"Wrote {counted} to {csv}.")
+        print(f"Wrote {written} to {csv}.")
     if tensorboard:
-        print(f"Wrote {counted} under {tensorboard}. Open with: tensorboard --logdir {tensorboard}")
+        print(f"Wrote {written} under {tensorboard}. Open with: tensorboard --logdir {tensorboard}")

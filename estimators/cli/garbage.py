@@ -31,6 +31,7 @@ def gc(
     if as_json:
         print_json([item._asdict() | {"freed": item in freed} for item in found])
     elif found and agreed:
-        print(f"Freed {len(freed)} of {len(found)}." + " The rest came into use meanwhile." * (freed != found))
+        rest = "" if freed == found else " The rest came into use meanwhile."
+        print(f"Freed {len(freed)} of {len(found)}.{rest}")
     elif found and not may_ask:
         print("Nothing was freed. `estimators gc --yes` does it.")

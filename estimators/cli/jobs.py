@@ -102,7 +102,8 @@ def _report(run: Run, wait: bool, as_json: bool) -> None:
             run.wait_for_completion(show_output=True, raise_on_error=False)
     details = run.get_details()
     if as_json:
-        print_json({"id": run.id, "status": details["status"]} | {k: details[k] for k in details.keys() & {"error"}})
+        error = {"error": details["error"]} if "error" in details else {}
+        print_json({"id": run.id, "status": details["status"], **error})
     elif not wait:
         print(run.id)
         print(f"Follow it with: estimators logs -f {run.id}", file=sys.stderr)

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from estimators.cli.options import apply_cpu, open_workspace
-from estimators.cli.output import AsJson, print_json, print_table
+from estimators.cli.output import AsJson, counted, print_json, print_table
 from estimators.errors import ConfigurationError, nearest_hint
 from estimators.store import kinds
 
@@ -60,8 +60,9 @@ def migrate(
     from estimators.legacy.azureml.migration import Migration
 
     migration = Migration(path, open_workspace())
-    for change in migration.changes if write else ():
-        change.write()
+    if write:
+        for change in migration.changes:
+            change.write()
     if as_json:
         return print_json(migration.to_dict() | {"written": write})
     sections = {
@@ -77,7 +78,7 @@ def migrate(
             print()
     for change in migration.changes:
         print(change.diff(), end="")
-    files = f"{len(migration.changes)} file{'s' * (len(migration.changes) != 1)}"
+    files = counted(len(migration.changes), "file")
     print(f"Changed {files}." if write else f"`--write` would change {files}.")
 
 

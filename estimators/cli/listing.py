@@ -68,9 +68,9 @@ def _rows(found: Sequence[Summary], query: Query) -> list[tuple[str, ...]]:
     def last_metrics(run: Summary) -> str:
         values = {**run.labels, **run.metrics}
         numbers = (name for name, value in run.metrics.items() if isinstance(value, int | float))
-        names = dict.fromkeys([*filter(values.__contains__, asked_for), *numbers])
+        names = dict.fromkeys([*(name for name in asked_for if name in values), *numbers])
         shown = [f"{name}={brief(values[name])}" for name in names]
-        return " ".join(shown[:MOST_METRICS] + ["..."] * (len(shown) > MOST_METRICS))
+        return " ".join([*shown[:MOST_METRICS], "..."] if len(shown) > MOST_METRICS else shown)
 
     rows: list[tuple[str, ...]] = [("RUN", "STATUS", "CREATED (UTC)", "TIME", "LAST METRICS")]
     for run in found:

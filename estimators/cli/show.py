@@ -31,9 +31,9 @@ def show(
         print_json({"id": run.id, **details, "metrics": run.get_metrics(), "files": files})
         return
     logged = Metrics(run._folder).of_lowest_ranks()
-    for name in set(metric or ()) - logged.curves.keys():
-        hint = nearest_hint(name, logged.curves) if logged.curves else "It has logged no number."
-        raise WorkspaceError(f"Run {run.id} has no metric {name!r} to draw.", hint)
+    if unknown := [name for name in metric or () if name not in logged.curves]:
+        hint = nearest_hint(unknown[0], logged.curves) if logged.curves else "It has logged no number."
+        raise WorkspaceError(f"Run {run.id} has no metric {unknown[0]!r} to draw.", hint)
     waiting_for = details["status"] not in FINAL and read_run(run._folder).get("waiting_for")
     print(f"{run.id}: {details['status']}" + (f", waiting for {waiting_for}" if waiting_for else ""))
     if "error" in details:
@@ -90,6 +90,6 @@ def _last_values(logged: Logged) -> list[tuple[object, ...]]:
     from estimators.runs.wording import brief
 
     return [
-        (name, brief(value), f"(last of {logged.counts[name]:,})" * (logged.counts[name] > 1))
+        (name, brief(value), f"(last of {logged.counts[name]:,})" if logged.counts[name] > 1 else "")
         for name, value in logged.last_values().items()
     ]

@@ -56,11 +56,12 @@ def curve(request: Request) -> Response:
             logged = metrics.by_rank()
             ranks = [(rank, each.curves[name]) for rank, each in logged.items() if name in each.curves]
             for rank, points in ranks if by_rank else ranks[:1]:
-                label = (
-                    (CLIENT if rank == CLIENT else f"rank {rank}") if by_rank else digest_of(run._folder).display_name
-                )
+                if by_rank:
+                    label, colour = CLIENT if rank == CLIENT else f"rank {rank}", list(logged).index(rank)
+                else:
+                    label, colour = digest_of(run._folder).display_name, place
                 line = _line(request, points, times.get(RUNNING, times[QUEUED]))
-                lines.append({"label": label, "place": list(logged).index(rank) if by_rank else place, **line})
+                lines.append({"label": label, "place": colour, **line})
     return as_json(lines)
 
 

@@ -19,7 +19,7 @@ def setup(job: Job | None, record: dict[str, Any]) -> dict[str, str]:
         ran_in, commands = record.get("ran_in") or {}, {role.name: _program(role) for role in job.roles}
         facts |= commands if len(set(commands.values())) > 1 else {"program": commands[job.roles[0].name]}
         facts |= {
-            "ranks": str(job.world_size) + f", by {job.launcher}" * (job.launcher != "single"),
+            "ranks": str(job.world_size) if job.launcher == "single" else f"{job.world_size}, by {job.launcher}",
             "nodes": job.node_count > 1 and job.node_count,
             "environment": (job.packages.entry or "own packages") if job.packages else "user-managed",
             "image": ran_in.get("image") or (job.container and job.container.image),
@@ -33,7 +33,7 @@ def setup(job: Job | None, record: dict[str, Any]) -> dict[str, str]:
         facts |= {f"${name}": value or "(empty)" for name, value in job.variables.items()}
         facts |= {f"${name}": f"the secret {secret}" for name, secret in job.secrets.items()}
     if git := record.get("git"):
-        facts["commit"] = str(git["commit"])[:10] + ", with changes" * bool(git["dirty"])
+        facts["commit"] = str(git["commit"])[:10] + (", with changes" if git["dirty"] else "")
     return {name: str(value) for name, value in facts.items() if value}
 
 

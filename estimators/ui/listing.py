@@ -19,9 +19,10 @@ PAGE_SIZE, METRIC_COLUMNS = 50, 4
 
 def runs(request: Request) -> Response:
     workspace, given = workspace_of(request), request.query_params
-    filters = (given.get(name) or None for name in ("experiment", "status", "parent"))
+    experiment, status, parent = (given.get(name) or None for name in ("experiment", "status", "parent"))
     offset = window(request, PAGE_SIZE, 10**12).start
-    query, mistake = Query(given.get("q", ""), given.get("sort") or "-created", PAGE_SIZE, offset, *filters), None
+    query = Query(given.get("q", ""), given.get("sort") or "-created", PAGE_SIZE, offset, experiment, status, parent)
+    mistake = None
     try:
         names = query.names()
         found = index.page(workspace.store, query)
@@ -39,7 +40,7 @@ def runs(request: Request) -> Response:
         mistake=mistake,
         found=found,
         window=shown,
-        statuses=[status for status in STATUSES if status in found.statuses or status == query.status],
+        statuses=[each for each in STATUSES if each in found.statuses or each == status],
         columns=_columns(found.runs, names),
         labels=_labels(found.runs),
     )

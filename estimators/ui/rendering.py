@@ -18,7 +18,6 @@ from starlette.responses import HTMLResponse, Response
 from estimators.errors import ConfigurationError
 from estimators.runs import wording
 from estimators.runs.index_query import spread, storable
-from estimators.runs.record import FINAL
 from estimators.runs.run import Run
 from estimators.runs.workspace import Workspace
 
@@ -107,11 +106,12 @@ def _ago(moment: float) -> str:
 
 def _shown(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else wording.brief(value)
-    return text[:500] + "…" * (len(text) > 500)
+    return f"{text[:500]}…" if len(text) > 500 else text
 
 
 def _run_url(run_id: str, file: str = "") -> str:
-    return f"/runs/{quote(os.fsencode(run_id))}" + f"/files/{quote(os.fsencode(file))}" * bool(file)
+    url = f"/runs/{quote(os.fsencode(run_id))}"
+    return f"{url}/files/{quote(os.fsencode(file))}" if file else url
 
 
 def _term(name: str, value: str | None) -> str:
@@ -127,7 +127,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(FINAL=FINAL, run_url=_run_url, running_time=wording.running_time, term=_term, spread=spread)
+_templates.globals.update(run_url=_run_url, running_time=wording.running_time, term=_term, spread=spread)
 _templates.filters.update(
     ago=_ago,
     shown=_shown,

@@ -130,9 +130,9 @@ def _images(request: Request, run: Run, record: Record) -> dict[str, Any]:
     with metrics_of(run) as metrics:
         points = [point for each in metrics.of_lowest_ranks().others.values() for point in each]
     points.sort(key=lambda point: -point[2])
-    files = {name: name for name in _kept(run) if image_type(name)}
-    captions = {file: f"{name}, step {step}" for name, step, _, file in points if str(file) in files}
-    images = [*captions.items(), *((name, name) for name in files if name not in captions)]
+    kept = {name: name for name in _kept(run) if image_type(name)}
+    captions = {file: f"{name}, step {step}" for name, step, _, file in points if str(file) in kept}
+    images = [*captions.items(), *((name, name) for name in kept if name not in captions)]
     shown = window(request, IMAGES_A_PAGE, len(images))
     return {"images": shown.of(images), "window": shown}
 
