@@ -205,9 +205,10 @@ class ScriptRunConfig:
         from estimators.runs.workspace import Experiment, Workspace
 
         if not isinstance(experiment, Experiment):
-            name = (
-                (self._source().name or "default") if experiment is None else kinds.TEXT.check(experiment, "experiment")
-            )
+            if experiment is None:
+                name = self._source().name or "default"
+            else:
+                name = kinds.TEXT.check(experiment, "experiment")
             return Experiment(Workspace() if workspace is None else workspace, name)
         if workspace is not None and getattr(workspace, "path", None) != experiment.workspace.path:
             raise ConfigurationError("workspace is not the experiment's.", "Leave it out, or name the experiment.")

@@ -22,6 +22,32 @@ REPLACEMENTS = {
     "conda_dependencies_file_path": "conda_dependencies_file",
     "pip_requirements_file_path": "pip_requirements_file",
 }
+SAME_IN_CONFIGURATION = (
+    "inputs",
+    "source_directory_data_store",
+    "resume_from",
+    "max_run_duration_seconds",
+    "max_restarts",
+    "resources",
+    "outputs",
+)
+PACKAGE_PARAMETERS = (
+    "conda_packages",
+    "pip_packages",
+    "conda_dependencies_file",
+    "pip_requirements_file",
+    "extras",
+    "dependency_groups",
+)
+OVERRULED_BY_DEFINITION = (
+    "use_gpu",
+    "custom_docker_image",
+    "image_registry_details",
+    "user_managed",
+    "environment_variables",
+    "shm_size",
+    *PACKAGE_PARAMETERS,
+)
 BACKENDS = kinds.one_of("mpi", "ps", "gloo", "nccl")
 
 
@@ -41,7 +67,8 @@ def with_current_names(given: Mapping[str, Any]) -> dict[str, Any]:
         if values[old] is None:
             continue
         superseded = old.endswith("_path") and values[new] is not None
-        warn(f"{old} is deprecated: use {new}{', which is given and wins' * superseded}.", DeprecatedParameterWarning)
+        advice = f"use {new}, which is given and wins" if superseded else f"use {new}"
+        warn(f"{old} is deprecated: {advice}.", DeprecatedParameterWarning)
         if old == "custom_docker_base_image" and values[new] is not None:
             raise ConfigurationError(f"{old} cannot go with {new}.", f"Give {new} alone.")
         if old != "distributed_backend" and values[new] is None:
@@ -72,7 +99,7 @@ class RunParameters(NamedTuple):
             configuration.arguments = SCRIPT_PARAMETERS.check(self.script_params, "script_params")
         for name in ("vm_size", "vm_priority"):
             assign(configuration.amlcompute, name, getattr(self, name))
-        for name in self._fields[self._fields.index("inputs") :]:
+        for name in SAME_IN_CONFIGURATION:
             assign(configuration, name, getattr(self, name))
 
 
@@ -158,12 +185,13 @@ class EnvironmentParameters(NamedTuple):
         assign(docker, "base_image", self.custom_docker_image, "custom_docker_image")
         assign(docker, "base_image_registry", self.image_registry_details, "image_registry_details")
         assign(python, "user_managed_dependencies", self.user_managed, "user_managed")
-        packages = self._fields[self._fields.index("conda_packages") :]
-        for name in ("use_gpu", "as_of", *packages):
+        for name in ("use_gpu", "as_of", *PACKAGE_PARAMETERS):
             assign(python, name, getattr(self, name))
         if docker.base_image and not configuration.docker.use_docker:
             raise ConfigurationError("custom_docker_image cannot go with use_docker=False.", "Leave one of them out.")
-        if python.user_managed_dependencies and (listed := [name for name in packages if getattr(self, name)]):
+        if python.user_managed_dependencies and (
+            listed := [name for name in PACKAGE_PARAMETERS if getattr(self, name)]
+        ):
             message = f"user_managed installs nothing, so it cannot go with {' or '.join(listed)}."
             raise ConfigurationError(message, "Install them in that environment yourself, or drop user_managed.")
         if not python.conda_dependencies_file:
@@ -173,8 +201,9 @@ class EnvironmentParameters(NamedTuple):
 
     def _apply_definition(self, configuration: RunConfiguration) -> None:
         environment = kinds.instance_of(Environment).check(self.environment_definition, "environment_definition")
-        overruled = [name for name in self._fields[self._fields.index("use_gpu") :] if getattr(self, name)]
-        overruled += ["use_docker"] * (not self.use_docker and environment.docker.enabled)
+        overruled = [name for name in OVERRULED_BY_DEFINITION if getattr(self, name)]
+        if environment.docker.enabled and not self.use_docker:
+            overruled.append("use_docker")
         if overruled:
             warn(f"environment_definition takes precedence, so {', '.join(overruled)} has no effect.")
         if self.as_of is not None:

@@ -27,8 +27,8 @@ class _Extended:
 
         @functools.wraps(constructor)
         def checked(self: object, *args: Any, **kwargs: Any) -> None:
-            for name in kwargs.keys() - names:
-                raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
+            if unknown := [name for name in kwargs if name not in names]:
+                raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {unknown[0]!r}")
             constructor(self, *args, **kwargs)
 
         vars(checked)["parameter_names"] = names

@@ -72,7 +72,9 @@ class Bindings:
     def with_readers(self, packages: Packages) -> Packages:
         """A job with a table gets the libraries that read it."""
         formats = {each.dataset["format"]["type"] for each in self.all.values() if each.dataset and each.is_table}
-        needed = ["pandas"] * bool(formats) + ["pyarrow"] * ("parquet" in formats)
+        needed = ["pandas"] if formats else []
+        if "parquet" in formats:
+            needed.append("pyarrow")
         listed = {package.name for package in parse_all(packages.conda, packages.pip)}
         return packages._replace(pip=[*packages.pip, *(name for name in needed if name not in listed)])
 
@@ -202,4 +204,4 @@ def _on_compute(path: str | None) -> str | None:
     inner = inner_name(path, "path_on_compute")
     if inner in ("", "outputs", "logs"):
         raise ConfigurationError(f"path_on_compute cannot be {path!r}.", "Give a folder of its own, such as 'data'.")
-    return "/" * path.startswith("/") + inner
+    return f"/{inner}" if path.startswith("/") else inner

@@ -93,14 +93,19 @@ def packages_of(
     if not skip_horovod:
         support.require_horovod(entry, conda, pip)
     warnings += support.launch_warnings(communicator, gpu, conda, pip)
-    identities = {package.identity for package in parse_all(conda, pip)}
-    compiles = {package.name for package in map(pip_package, pip)} & {"horovod", "mpi4py"}
-    if (communicator == "Mpi" or compiles) and "mpi" not in identities:
-        # Conda's Horovod brings the MPI that it was built for.
-        conda += [] if "horovod" in identities - compiles else [DEFAULT_MPI]
+    if _lacks_mpi(conda, pip, communicator):
+        conda.append(DEFAULT_MPI)
     packages = packages._replace(conda=conda, pip=pip, gpu=gpu and python.use_gpu)
     packages = with_compiler(packages._replace(as_of=python.as_of, skip_horovod=skip_horovod), snapshot, role)
     return packages, variables | dependencies.variables, own
+
+
+def _lacks_mpi(conda: list[str], pip: list[str], communicator: str) -> bool:
+    identities = {package.identity for package in parse_all(conda, pip)}
+    compiles = {package.name for package in map(pip_package, pip)} & {"horovod", "mpi4py"}
+    # Conda's Horovod brings the MPI that it was built for.
+    has_mpi = "mpi" in identities or "horovod" in identities - compiles
+    return (communicator == "Mpi" or bool(compiles)) and not has_mpi
 
 
 def _with_projects(

@@ -31,7 +31,7 @@ def locate_module(
         for name in (os.path.normpath(f"{root}/{stem}{ending}") for ending in ("/__main__.py", ".py")):
             if (snapshot.root / name).is_file():
                 snapshot.require(name, parameter)
-                return name, [*own, *[SRC] * (root not in roots)]
+                return name, list(own) if root in roots else [*own, SRC]
     for root in dict.fromkeys([*roots, "src"]):
         if (snapshot.root / root / top / "__init__.py").is_file():
             files = sorted((snapshot.root / root / top).rglob("*.py"))

@@ -52,8 +52,9 @@ def use_period_python(python: PythonSection, source: Path, as_of: str | None) ->
 
 
 def _entry_for(packages: list[Package]) -> Entry | None:
-    for package in (each for each in packages if each.is_pinned and each.identity in ENTRY_FAMILIES):
-        family = ENTRY_FAMILIES[package.identity]
-        entries = (load_entry(f"{family}-{each}") for each in list_versions(family) if package.allows(f"=={each}.*"))
-        return next((entry for entry in entries if "python=3.6.2" in entry.conda), None)
-    return None
+    package = next((each for each in packages if each.is_pinned and each.identity in ENTRY_FAMILIES), None)
+    if package is None:
+        return None
+    family = ENTRY_FAMILIES[package.identity]
+    entries = (load_entry(f"{family}-{each}") for each in list_versions(family) if package.allows(f"=={each}.*"))
+    return next((entry for entry in entries if "python=3.6.2" in entry.conda), None)

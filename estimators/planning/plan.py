@@ -10,6 +10,7 @@ from estimators.compute.target import Prepared, Request
 from estimators.job import Job, Role
 from estimators.runs.source_scan import Source
 
+COMMAND_WIDTH = 100
 LAUNCHERS = {
     "single": "one process",
     "mpi": "MPI",
@@ -76,7 +77,7 @@ class Plan:
             pip = [text for text in packages.pip if not (packages.skip_horovod and text.startswith("horovod"))]
             solved = "<" in str(self.prepared.prefix)
             listed = {
-                "entry": packages.entry and packages.entry + " (GPU)" * packages.gpu,
+                "entry": f"{packages.entry} (GPU)" if packages.entry and packages.gpu else packages.entry,
                 "conda": ", ".join(packages.conda),
                 "channels": ", ".join(packages.channels),
                 "pip": ", ".join([*packages.pip_options, *pip]),
@@ -85,7 +86,7 @@ class Plan:
                 "prefix": self.prepared.prefix,
             }
             lines = [f"{name}: {text}" for name, text in listed.items() if text]
-        templates = {name: text for name, text in self.request.launch["templates"].items() if name[:2] != "AZ"}
+        templates = {name: text for name, text in self.request.launch["templates"].items() if not name.startswith("AZ")}
         secrets = {variable: f"<the secret {name}>" for variable, name in self.job.secrets.items()}
         variables = {**templates, **self.job.variables, **secrets, **self.job.inputs}
         return lines + [f"{name}={value}" for name, value in variables.items()]
@@ -93,7 +94,9 @@ class Plan:
     def _commands(self) -> list[str]:
         request = self.request
         lines = _wrapped([f"{name}={value}" for name, value in request.variables.items()], request.command)
-        return lines + [f"and the like for each other node, {len(request.others)} in all"] * bool(request.others)
+        if request.others:
+            lines.append(f"and the like for each other node, {len(request.others)} in all")
+        return lines
 
     def _image(self) -> str:
         container = self.job.container
@@ -116,10 +119,10 @@ def _role_command(role: Role) -> str:
     return role.shell_text or shlex.join(["python", str(role.script), *role.arguments])
 
 
-def _wrapped(assignments: Sequence[str], command: Sequence[str], width: int = 100) -> list[str]:
+def _wrapped(assignments: Sequence[str], command: Sequence[str]) -> list[str]:
     lines = [""]
     for word in map(shlex.quote, [*(["env", *assignments] if assignments else []), *command]):
-        if lines[-1] and len(lines[-1]) + len(word) > width:
+        if lines[-1] and len(lines[-1]) + len(word) > COMMAND_WIDTH:
             lines[-1] += " \\"
             lines.append(" ")
         lines[-1] += f" {word}" if lines[-1] else word

@@ -73,7 +73,8 @@ def check_syntax(source: Path, script: str, packages: Packages | None, checks: S
     lock = packages and known_lock(packages, host_platform(), settings)
     if lock and (found := _ask_built_python(source, script, lock, settings)):
         return report(found, checks)
-    specs = [f"python={lock.python_version}"] if lock else packages.conda if packages else ()
+    listed = packages.conda if packages else ()
+    specs = [f"python={lock.python_version}"] if lock else listed
     pins = (re.match(r"python[\s=]+3\.(\d+)", text) for text in specs)
     minor = next((int(pin[1]) for pin in pins if pin), sys.version_info.minor)
     parse = partial(ast.parse, feature_version=(3, min(minor, sys.version_info.minor)))

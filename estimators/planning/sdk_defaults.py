@@ -107,7 +107,7 @@ def _imported(snapshot: Source, script: str | None) -> set[str]:
         modules |= {name for origin, names in statements for name in re.findall(r"(?:^|,)\s*(\w+)", origin or names)}
         words = set(re.findall(r"\w+", str(statements)))
         reached = {name for name in unread if Path(name.removesuffix("/__init__.py")).stem in words}
-    return {BROUGHT[module] for module in modules & BROUGHT.keys() - own}
+    return {BROUGHT[module] for module in (modules & BROUGHT.keys()) - own}
 
 
 def _add_packages(environment: Environment, snapshot: Source, wanted: set[str]) -> None:

@@ -34,7 +34,8 @@ def pip_options(project: Project, locked_indexes: Iterable[str]) -> Iterator[str
     listed = [(_option(index), _url(index)) for index in project.indexes if not index.get("explicit", False)]
     for key in ("extra-index-url", "find-links"):
         listed += [(f"--{key}", _located(text, uv)) for text in uv.texts(key)]
-    listed += [("--index-url", _located(text, uv)) for text in [uv.get("index-url", "")] if text]
+    if default_index := uv.get("index-url", ""):
+        listed.append(("--index-url", _located(default_index, uv)))
     known = {PYPI, *(_bare(url) for _, url in listed), *(_bare(_url(index)) for index in project.indexes)}
     remote = [url for url in locked_indexes if url.startswith("http") and _bare(url) not in known]
     listed += [("--extra-index-url", url) for url in remote]
@@ -44,8 +45,10 @@ def pip_options(project: Project, locked_indexes: Iterable[str]) -> Iterator[str
     listed += [("--trusted-host", host) for host in uv.texts("allow-insecure-host")]
     listed += [(OVERRIDE, text) for text in uv.texts("override-dependencies")]
     yield from map(shlex.join, listed)
-    yield from ["--no-index"] * uv.get("no-index", False)
-    yield from ["--pre"] * (uv.get("prerelease", "") == "allow")
+    if uv.get("no-index", False):
+        yield "--no-index"
+    if uv.get("prerelease", "") == "allow":
+        yield "--pre"
 
 
 def unused_settings(project: Project, is_locked: bool) -> list[str]:
@@ -74,10 +77,15 @@ def _url(index: Table) -> str:
     if not (url := index.get("url", "")):
         raise index.error("url", "is missing")
     stem = "UV_INDEX_" + re.sub(r"\W", "_", index.get("name", "")).upper()
-    user, password = (f"${{{name}}}" * (name in os.environ) for name in (f"{stem}_USERNAME", f"{stem}_PASSWORD"))
-    if login := f"{user or '__token__'}:{password}" if password else user:
+    user, password = _reference_to(f"{stem}_USERNAME"), _reference_to(f"{stem}_PASSWORD")
+    login = f"{user or '__token__'}:{password}" if password else user
+    if login:
         return re.sub(r"^(https?://)([^/]*@)?", lambda match: f"{match[1]}{login}@", url)
     return _located(url, index)
+
+
+def _reference_to(variable: str) -> str:
+    return f"${{{variable}}}" if variable in os.environ else ""
 
 
 def _located(text: str, table: Table) -> str:

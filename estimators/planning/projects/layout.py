@@ -71,6 +71,7 @@ def _declared_roots(project: Project) -> list[str]:
     tool = project.document.table("tool")
     setuptools, uv = tool.table("setuptools"), tool.table("uv", "build-backend")
     places = setuptools.table("package-dir")
+    # The folder of the package a.b is two below its root.
     roots = [os.path.join(places.get(name, ""), *[".."] * len(re.findall(r"[^.]+", name))) for name in places.values]
     if isinstance(setuptools.values.get("packages"), dict):
         roots += setuptools.table("packages", "find").texts("where")

@@ -117,7 +117,10 @@ def _location(source: Table) -> str:
 
 def _line(name: str, extras: Sequence[str], url: str | None, markers: Iterable[str], versions: str = "") -> str:
     listed = f"[{','.join(extras)}]" if extras else ""
-    wanted = f"{name}{listed}{versions}" if url is None else f"{name}{listed} @ {url}" if name else url + listed
+    if url is None:
+        wanted = f"{name}{listed}{versions}"
+    else:
+        wanted = f"{name}{listed} @ {url}" if name else url + listed
     conditions = sorted(filter(None, markers))
     marker = " and ".join(f"({each})" if conditions[1:] else each for each in conditions)
     return f"{wanted} ; {marker}" if marker else wanted

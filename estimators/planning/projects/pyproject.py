@@ -73,7 +73,8 @@ class Project:
 
     def group(self, name: str, including: Sequence[str] = ()) -> Iterator[str]:
         groups, legacy = self.document.table("dependency-groups"), self.uv.texts("dev-dependencies")
-        key = _key(name, [*groups.values, *["dev"] * bool(legacy)], self.document, "dependency-groups")
+        names = [*groups.values, "dev"] if legacy else list(groups.values)
+        key = _key(name, names, self.document, "dependency-groups")
         if key in including:
             raise groups.error(key, "includes itself", "Remove the item that closes the circle.")
         items: list[object] = groups.get(key, [])
