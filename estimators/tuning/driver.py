@@ -94,8 +94,8 @@ class SweepSupervisor:
                 self._wind_up(COMPLETED)
         if self._outcome:
             # A sweep that only cannot start more lets those under way finish.
-            for trial in self.ledger.active if self._outcome["status"] != FAILED else ():
-                self.ledger.cancel(trial)
+            if self._outcome["status"] != FAILED:
+                self.ledger.cancel_all()
             return bool(ended)
         self.ledger.apply_policy()
         return self._start_one() or bool(ended)
@@ -144,8 +144,9 @@ class SweepSupervisor:
             if not os.path.exists(self._folder.lock):  # Later trials get the same packages, with no solve.
                 write_atomically(self._folder.lock, Path(folder.lock).read_text())
         record = self._record_of(trial)
-        for message in record.get("warnings", ()) if trial.number == 0 else ():
-            self._warn(message)
+        if trial.number == 0:
+            for message in record.get("warnings", ()):
+                self._warn(message)
         has_scores = any(each.best is not None for each in self.ledger.trials)
         if has_scores and self._record.get("notice"):
             self._update(notice=None)
@@ -217,9 +218,8 @@ def main(path: str, lock: int, checked: int, job: object = None) -> None:
         supervisor = SweepSupervisor(folder, record, checked)
         supervisor.run()
     except Exception as error:
-        for trial in supervisor.ledger.active if supervisor else ():
-            assert supervisor is not None
-            supervisor.ledger.cancel(trial)
+        if supervisor:
+            supervisor.ledger.cancel_all()
         remove_private_folder(folder.id)
         if os.path.exists(folder.file("run.json")):
             traceback.print_exc()

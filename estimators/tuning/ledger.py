@@ -71,7 +71,8 @@ class Ledger:
         best, before = self._reader(trial).best, self._best()
         trial = trial._replace(status=status, best=best, stopped_by=trial.stopped_by if status != COMPLETED else None)
         self._record(trial)
-        self.say(f"{trial.id} {status}" + f", best {self._definition.metric} {best}" * (best is not None))
+        score = "" if best is None else f", best {self._definition.metric} {best}"
+        self.say(f"{trial.id} {status}{score}")
         if (overall := self._best()) != before:
             self._own.log(f"best {self._definition.metric}", overall, step=trial.number)
         return trial
@@ -98,6 +99,10 @@ class Ledger:
     def cancel(self, trial: Trial) -> None:
         with suppress(FileNotFoundError):
             Path(beside(self._folder, trial.id).file(CANCEL_FILE)).touch()
+
+    def cancel_all(self) -> None:
+        for trial in self.active:
+            self.cancel(trial)
 
     def _record(self, trial: Trial) -> None:
         write_trial(self._folder, trial)

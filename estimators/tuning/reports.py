@@ -20,5 +20,5 @@ def missing_metric(metric: str, trials: Iterable[RunFolder]) -> str:
         return f"{opening}, or any other. In the script, call Run.get_context().log({metric!r}, value)."
     same = [name for name in names if name.lower() == metric.lower()]
     hint = f"Did you mean {same[0]!r}?" if same else nearest_hint(metric, names, "Name one of them.")
-    listed = ", ".join(map(repr, names[:MOST_NAMES])) + ", ..." * (len(names) > MOST_NAMES)
+    listed = ", ".join(map(repr, names[:MOST_NAMES])) + (", ..." if len(names) > MOST_NAMES else "")
     return f"{opening}. The names that were logged: {listed}. {hint}"

@@ -14,8 +14,9 @@ from estimators.tuning.records import DRIVER, beside, read_definition, read_tria
 
 
 def runs_in(given: Any, parameter: str) -> list[Run]:
-    runs = [given] if isinstance(given, Run) else [] if given is None else given
-    runs = list(runs) if hasattr(runs, "__iter__") else [runs]
+    if given is None:
+        return []
+    runs = list(given) if hasattr(given, "__iter__") else [given]
     if not all(isinstance(run, Run) for run in runs):
         hint = "Give a run or a list of runs, such as workspace.get_run(id)."
         raise ConfigurationError(f"{parameter} cannot be {given!r}.", hint)

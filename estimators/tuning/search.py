@@ -112,7 +112,9 @@ def _score(best: float | None, sign: int) -> float:
 
 
 def _text(value: Any) -> str:
-    return " ".join(map(_text, value)) if isinstance(value, list) else "" if value is None else str(value)
+    if isinstance(value, list):
+        return " ".join(map(_text, value))
+    return "" if value is None else str(value)
 
 
 def _key(point: Point) -> str:

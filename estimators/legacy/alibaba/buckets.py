@@ -43,7 +43,7 @@ def parts_of(url: str) -> tuple[str, str]:
     if (parts := split_url(url)) is None:
         raise ConfigurationError("a URL is not of the form oss://BUCKET/KEY.", "Put the bucket's name in it.")
     key = inner_name(parts[1], f"a key in oss://{parts[0]}/")
-    return parts[0], key + "/" * (bool(key) and parts[1].endswith("/"))
+    return parts[0], f"{key}/" if key and parts[1].endswith("/") else key
 
 
 class Buckets:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -60,9 +61,9 @@ def resources_of(groups: Sequence[Group]) -> Resources:
     def total(field: str) -> int:
         return sum(group.tasks * (getattr(group, field) or 0) for group in groups)
 
-    cores = -(-total("cpu") // 100) if all(group.cpu for group in groups) else None
+    cores = math.ceil(total("cpu") / 100) if all(group.cpu for group in groups) else None
     memory = f"{total('memory')}m" if all(group.memory for group in groups) else None
-    return Resources(cores, memory, -(-total("gpu") // 100))
+    return Resources(cores, memory, math.ceil(total("gpu") / 100))
 
 
 def roles_of(groups: Sequence[Group], script: Role) -> tuple[list[Role], dict[str, str]]:

@@ -42,7 +42,8 @@ def read_command(file: Path) -> dict[str, Setting]:
     for first, *rest in _statements(text, file, first_line):
         if first.label.lower() not in ("pai", "use", "set"):
             raise first._replace(label="this statement").error("is not `pai`, `use` or `set`", "Take it out.")
-        commands += [(first, rest)] * (first.label.lower() == "pai")
+        if first.label.lower() == "pai":
+            commands.append((first, rest))
     if not commands:
         raise ConfigurationError(f"{file} holds no pai command.", "Write `pai -name tensorflow1150 -Dscript=...;`.")
     if len(commands) > 1:

@@ -62,7 +62,8 @@ class AlibabaJob(TranslatedJob):
             groups = [cluster.Group("worker", gpu=gpus and cluster.whole_number(gpus))]
         else:
             groups = cluster.read_cluster(self._settings["cluster"])
-            self._warnings += ["-DgpuRequired has no effect beside -Dcluster."] * bool(gpus)
+            if gpus:
+                self._warnings.append("-DgpuRequired has no effect beside -Dcluster.")
         if groups[0].gpu is None:
             field = "the worker's gpu in -Dcluster" if "cluster" in self._settings else "-DgpuRequired"
             self._warnings.append(f"The job gets no GPU, though PAI gave one by default. For one, set {field} to 100.")
@@ -97,9 +98,10 @@ class AlibabaJob(TranslatedJob):
         script, entry = self._file(self._settings["script"]), self._settings.get("entryFile")
         folder = self._options.source
         if not archives.is_archive(script):
-            is_inside = folder is not None and script.is_relative_to(folder)
-            self.source_directory = folder if folder and is_inside else archives.alone(script)
-            self.run_config.script = str(script.relative_to(folder)) if folder and is_inside else script.name
+            if folder and script.is_relative_to(folder):
+                self.source_directory, self.run_config.script = folder, str(script.relative_to(folder))
+            else:
+                self.source_directory, self.run_config.script = archives.alone(script), script.name
         elif entry is None:
             raise self._settings["script"].error("is an archive", "Name the file to run in -DentryFile.")
         else:

@@ -36,10 +36,9 @@ class HostRequest(NamedTuple):
         """A port and a key go in a file of ssh's settings, above the user's own."""
         target = SshCompute(name, hosts=[f"{self.username}@{self.address}"])
         if self.ssh_port != 22 or self.private_key_file:
-            lines = [
-                f"Port {self.ssh_port}",
-                *[f'IdentityFile "{self.private_key_file}"'] * bool(self.private_key_file),
-            ]
+            lines = [f"Port {self.ssh_port}"]
+            if self.private_key_file:
+                lines.append(f'IdentityFile "{self.private_key_file}"')
             file = workspace.store.path / "computes" / f"{target.name}.ssh_config"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("\n".join([*lines, "Include ~/.ssh/config", ""]), encoding="utf-8")

@@ -102,5 +102,7 @@ def _parse_cells(text: str | None) -> Callable[[int], bool]:
             raise ConfigurationError(
                 f"--skip-cells cannot be {text!r}.", "Give numbers and ranges, such as 5,20-22,45-."
             )
-        ranges.append(range(int(found[1]), int(found[3] or sys.maxsize if found[2] else found[1]) + 1))
+        first, dash, last = found.groups()
+        end = int(last or sys.maxsize) if dash else int(first)
+        ranges.append(range(int(first), end + 1))
     return lambda number: any(number in each for each in ranges)

@@ -52,13 +52,15 @@ def named_things(pieces: Sequence[Piece]) -> Iterator[tuple[Piece, int, str, str
             found: list[tuple[str, ast.AST | None, bool]] = []
             if isinstance(node, ast.Assign):
                 texts |= {target.id: text_of(node.value) for target in node.targets if isinstance(target, ast.Name)}
-                found += [("cluster", node.value, False)] * ast.unparse(node.targets[0]).endswith("config.target")
+                if ast.unparse(node.targets[0]).endswith("config.target"):
+                    found.append(("cluster", node.value, False))
             elif isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") in COLLECTIONS:
                 found.append((COLLECTIONS[getattr(node.value, "attr", "")], node.slice, False))
             elif isinstance(node, ast.Call):
                 for rule in (*LOOKUPS, *CREATIONS):
-                    if re.search(rule[0] + "$", ast.unparse(node.func)):
-                        found.append((rule[1], _argument(node, rule[2], rule[3]), rule in CREATIONS))
+                    ending, kind, position, keyword = rule
+                    if re.search(ending + "$", ast.unparse(node.func)):
+                        found.append((kind, _argument(node, position, keyword), rule in CREATIONS))
             for kind, value, creates in found:
                 if (name := text_of(value)) and (kind, name.lower()) != ("cluster", "local"):
                     yield piece, node.lineno, kind, name, creates

@@ -93,7 +93,8 @@ class Rewriter:
         moved = [alias for alias in node.names if _has(module, alias.name)]
         inner = [alias for alias in node.names if f"{module}.{alias.name}" in MODULES]
         kept = [a for a in node.names if a not in moved + inner or (a.asname or a.name) in self._still_needed]
-        native = [f"import {NATIVE}"] * any(a not in kept or (a.asname or a.name) in self._replaced for a in inner)
+        needs_native = any(a not in kept or (a.asname or a.name) in self._replaced for a in inner)
+        native = [f"import {NATIVE}"] if needs_native else []
         return [*native, *_statement(NATIVE, moved), *_statement(module, kept)] if moved or native else []
 
     def _uses(self, node: ast.AST) -> Iterator[tuple[ast.expr, str, str, str]]:

@@ -152,7 +152,8 @@ def _mount(mount: Mapping[str, Any]) -> str:
         raise ConfigurationError(
             f"bind_mounts: host_path {mount['host_path']!r} is relative.", "Give an absolute path."
         )
-    return mount_option(mount["host_path"], mount["container_path"], *["readonly"] * mount["read_only"])
+    flags = ["readonly"] if mount["read_only"] else []
+    return mount_option(mount["host_path"], mount["container_path"], *flags)
 
 
 def _version_in(image: str) -> str:

@@ -17,13 +17,19 @@ def render(text: str, values: Mapping[str, Any], unresolved: list[str]) -> str:
     def fill(match: re.Match[str]) -> str:
         value: Any = values
         for key in re.sub(r"\[(\d+)\]", r".\1", match[1]).split("."):
-            pairs = enumerate(value) if isinstance(value, list) else value.items() if isinstance(value, Mapping) else ()
-            value = next((item for name, item in pairs if str(name) == key), None)
+            value = _item(value, key)
         if value is None:
             unresolved.append(match[0])
         return match[0] if value is None else as_javascript_text(value)
 
     return TEMPLATE.sub(fill, text)
+
+
+def _item(value: Any, key: str) -> Any:
+    if not isinstance(value, list | Mapping):
+        return None
+    pairs = enumerate(value) if isinstance(value, list) else value.items()
+    return next((item for name, item in pairs if str(name) == key), None)
 
 
 def as_javascript_text(value: Any) -> str:
@@ -32,13 +38,19 @@ def as_javascript_text(value: Any) -> str:
     if tag == "bool" or isinstance(value, bool):
         return str(value).lower()
     if tag == "int":
-        digits = value.replace("_", "")
-        return str(int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0 if re.search("[box]", digits) else 10))
+        return str(_integer(value.replace("_", "")))
     if tag == "float" or isinstance(value, float):
         return _number_text(float(re.sub(r"(?i)_|\.(?=inf|nan)", "", str(value))))
     if isinstance(value, list):
         return ",".join("" if item is None else as_javascript_text(item) for item in value)
     return "[object Object]" if isinstance(value, Mapping) else str(value)
+
+
+def _integer(digits: str) -> int:
+    """In YAML a leading 0 means octal, and 0b, 0o and 0x name their base."""
+    if re.fullmatch(r"[-+]?0[0-7]+", digits):
+        return int(digits, 8)
+    return int(digits, 0) if re.search("[box]", digits) else int(digits)
 
 
 def _number_text(number: float) -> str:

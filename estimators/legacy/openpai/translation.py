@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +81,7 @@ class OpenPaiJob(TranslatedJob):
         _, compute = target_of(self.run_config, settings)
         hosts = compute.get("hosts") if compute else None
         self._nodes = min(self._tasks, len(hosts)) if hosts else self._tasks
-        share, roles = -(-self._tasks // self._nodes), self.description.roles
+        share, roles = math.ceil(self._tasks / self._nodes), self.description.roles
         cores, memory, gpus = (share * max(each) for each in zip(*map(_resources, roles), strict=True))
         self.run_config.resources = Resources(cores, f"{memory}m", gpus)
         return super()._freeze(settings)
