@@ -119,8 +119,10 @@ def _line(name: str, extras: Sequence[str], url: str | None, markers: Iterable[s
     listed = f"[{','.join(extras)}]" if extras else ""
     if url is None:
         wanted = f"{name}{listed}{versions}"
+    elif name:
+        wanted = f"{name}{listed} @ {url}"
     else:
-        wanted = f"{name}{listed} @ {url}" if name else url + listed
+        wanted = url + listed
     conditions = sorted(filter(None, markers))
     marker = " and ".join(f"({each})" if conditions[1:] else each for each in conditions)
     return f"{wanted} ; {marker}" if marker else wanted
