@@ -96,6 +96,29 @@ def test_any_job_can_import_azureml_and_a_moved_one_finds_the_same_names(source,
     assert "done" in Path("70_driver_log.txt").read_text()
 
 
+def test_a_job_reads_a_datastore_as_the_client_does(source, workspace):
+    script = r"""
+        from azureml.core import Dataset, Datastore, Run
+        from azureml.data.dataset_type_definitions import PromoteHeadersBehavior as Headers
+        run = Run.get_context()
+        store = Datastore.get(run.experiment.workspace, "WorkspaceBlobStore")
+        def rows(path, **options):
+            return Dataset.Tabular.from_delimited_files(path, **options).to_pandas_dataframe().values.tolist()
+        assert rows((store, "in/a.csv"), header=Headers.NO_HEADERS) == [["x"], ["1"]]
+        assert rows((store, "in"), header=Headers.ONLY_FIRST_FILE_HAS_HEADERS) == [[1], [2]]
+        options = dict(encoding="windows1252", separator=r"\t", decimal=",", skip_rows=1)
+        assert rows((store, "input.tsv"), **options) == [["a", 1.5]]
+        assert Dataset.File.from_files(((store, "in/a.csv"), (store, "in/b.csv"))).to_path() == ["/a.csv", "/b.csv"]
+        assert "/in/a.csv" in Dataset.File.from_files(store).to_path()
+        assert store.download("copy", prefix="in/") == 2
+    """
+    files = {"in/a.csv": "x\n1\n", "in/b.csv": "2\n", "input.tsv": "Title\nx\ty\na\t1,5\n"}
+    workspace.get_default_datastore().upload(source(script, files))
+    run = plain("src").submit()
+    finish(run)
+    assert run.get_status() == "Completed", logs(run)
+
+
 def test_a_script_that_is_run_by_hand_can_tell():
     code = """
         from azureml.core.run import Run, _OfflineRun

@@ -17,7 +17,7 @@ from estimators.data.stores import StoreRecord, Stores, store_name
 from estimators.errors import ConfigurationError, WorkspaceError, warn
 from estimators.job import Place
 from estimators.runtime.datasets import registry_of
-from estimators.runtime.file_lists import files_at, inner_name, joined, put_files
+from estimators.runtime.file_lists import files_at, inner_name, joined, name_prefix, put_files
 from estimators.runtime.values import no_effect
 from estimators.store import kinds
 from estimators.store.settings import load_settings
@@ -191,8 +191,7 @@ class Datastore(DataItem):
     ) -> int:
         """Copy the files whose names start with `prefix`, and return how many were copied."""
         target_path = kinds.TEXT.check(target_path, "target_path")
-        start = inner_name(prefix or "", "prefix")
-        start += "/" * bool(start and str(prefix).endswith("/"))
+        start = name_prefix(prefix)
         above = os.path.dirname(start)
         names = [name for name in places.names_at(self.place(above)) if joined(above, name).startswith(start)]
         if prefix and not names:

@@ -13,13 +13,13 @@ from typing import Any
 
 from estimators.data.datasets import CLASSES, FileDataset, TabularDataset
 from estimators.data.datastore import Datastore, files_in_folder
-from estimators.data.formats import codec, delimited_options, table_format
 from estimators.data.references import DataPath, DataReference
 from estimators.data.remote import checked_url
 from estimators.errors import ConfigurationError, EstimatorWarning
 from estimators.runtime import datasets as in_job
 from estimators.runtime.columns import DataType
 from estimators.runtime.file_lists import joined, matcher, split_pattern
+from estimators.runtime.formats import delimited_options, json_lines_options, table_format
 from estimators.runtime.tables import read_delimited
 from estimators.runtime.values import no_effect, required_name
 from estimators.store import kinds
@@ -50,11 +50,9 @@ def data_path(value: Any, parameter: str) -> DataPath:
 
 
 def make_dataset(kind: str, path: Any, format: dict[str, Any] | None, validate: bool) -> Any:
-    is_pair = isinstance(path, tuple) and len(path) == 2 and isinstance(path[0], Datastore)
-    items = path if isinstance(path, list | tuple) and path and not is_pair else [path]
     sources: list[dict[str, Any]] = []
     workspaces = {}
-    for item in items:
+    for item in in_job.listed_paths(path, Datastore):
         if isinstance(item, str | os.PathLike):
             sources.append({"datastore": None, "path": _path_or_url(kinds.TEXT.check(item, "path"))})
         else:
@@ -160,8 +158,8 @@ class TabularDatasetFactory:
         encoding: str = "utf8",
     ) -> TabularDataset:
         format = table_format("json_lines", include_path, set_column_types, partition_format)
-        format["invalid_lines"] = kinds.one_of("error", "drop").check(invalid_lines, "invalid_lines")
-        return make_dataset("tabular", path, format | {"encoding": codec(encoding)}, validate)  # type: ignore[no-any-return]
+        format |= json_lines_options(invalid_lines, encoding)
+        return make_dataset("tabular", path, format, validate)  # type: ignore[no-any-return]
 
     @staticmethod
     def register_pandas_dataframe(
@@ -180,7 +178,7 @@ class TabularDatasetFactory:
         if not hasattr(dataframe, "columns") or len(set(map(str, dataframe.columns))) < max(1, len(dataframe.columns)):
             raise ConfigurationError("dataframe cannot be stored.", "Give a DataFrame whose columns have unique names.")
         where = data_path(target, "target")
-        folder = joined(where.path_on_datastore, os.urandom(8).hex() * make_target_path_unique)
+        folder = joined(where.path_on_datastore, os.urandom(8).hex() if make_target_path_unique else "")
         with tempfile.TemporaryDirectory() as scratch:
             dataframe.to_csv(f"{scratch}/table.csv", index=False, quoting=csv.QUOTE_ALL)
             where.datastore.upload(scratch, folder, overwrite=True, show_progress=show_progress)

@@ -11,12 +11,12 @@ from estimators.config.data import DataEntry, DataItem
 from estimators.data.datasets import CLASSES, DatasetConsumptionConfig, StoredDataset
 from estimators.data.datastore import Datastore
 from estimators.data.factories import data_path
-from estimators.data.formats import delimited_options, table_format
 from estimators.data.references import DataPath, variable_name
 from estimators.errors import ConfigurationError
 from estimators.job import RUN_ID_MARK
 from estimators.runtime.datasets import new_record
 from estimators.runtime.file_lists import joined
+from estimators.runtime.formats import delimited_options, table_format
 from estimators.runtime.values import no_effect, required_name, texts
 from estimators.store import kinds
 

@@ -37,6 +37,12 @@ def new_record(kind: str, sources: Sequence[Record], format: Optional[Record], s
     return {**record, **UNREGISTERED, "id": digest[:32]}
 
 
+def listed_paths(path: Any, datastore_class: type) -> Sequence[Any]:
+    """A factory's `path` is one item or several, and (datastore, path) is one."""
+    is_pair = isinstance(path, tuple) and len(path) == 2 and isinstance(path[0], datastore_class)
+    return path if isinstance(path, (list, tuple)) and path and not is_pair else [path]
+
+
 def positions_after(step: Sequence[Any], count: int) -> Sequence[int]:
     """Which of so many files or rows a step keeps. A seed gives the same choice on every Python."""
     if step[0] in ("take", "skip"):

@@ -20,6 +20,12 @@ def inner_name(name: Any, parameter: str) -> str:
     return "/".join(part for part in parts if part not in ("", "."))
 
 
+def name_prefix(prefix: Any) -> str:
+    """As `inner_name`, but a last slash stays: "in/" is that folder, and "in" is also the start of "input"."""
+    start = inner_name(prefix or "", "prefix")
+    return start + "/" if start and str(prefix).endswith("/") else start
+
+
 def joined(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}" if folder and name else folder or name
 

@@ -1,11 +1,12 @@
 """Datastores inside a job, which can read those that are folders on its node, and make datasets of their files."""
 
 import os
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, Optional
 
 from .. import datasets
 from ..errors import ConfigurationError, WorkspaceError, nearest_hint
-from ..file_lists import inner_name, joined, names_in, put_files, split_pattern
+from ..file_lists import inner_name, joined, name_prefix, names_in, put_files, split_pattern
+from ..formats import delimited_options, table_format
 from ..values import no_effect
 
 PASS_IT = "Pass datastore.path(...), a dataset or an OutputFileDatasetConfig among the script's arguments."
@@ -14,7 +15,10 @@ PASS_IT = "Pass datastore.path(...), a dataset or an OutputFileDatasetConfig amo
 class Datastore:
     def __init__(self, workspace: Any, name: Optional[str] = None) -> None:
         stores = workspace.manifest.get("datastores", {})
-        self.workspace, self.name = workspace, name or workspace.manifest.get("default_datastore")
+        self.workspace, self.name = (
+            workspace,
+            str(name).lower() if name else workspace.manifest.get("default_datastore"),
+        )
         if self.name not in stores:
             raise WorkspaceError(f"There is no datastore {self.name!r}.", nearest_hint(str(name), stores, PASS_IT))
         self.datastore_type, self._root = stores[self.name]["type"], stores[self.name]["root"]
@@ -35,8 +39,8 @@ class Datastore:
     def download(
         self, target_path: Any, prefix: Optional[str] = None, overwrite: bool = False, show_progress: bool = True
     ) -> int:
-        root, target = self.path(), os.fspath(target_path)
-        names = [name for name in names_in(root) if name.startswith(inner_name(prefix or "", "prefix"))]
+        root, target, start = self.path(), os.fspath(target_path), name_prefix(prefix)
+        names = [name for name in names_in(root) if name.startswith(start)]
         if prefix and not names:
             raise WorkspaceError(f"No file of the datastore {self.name!r} starts with {prefix!r}.", "Check the prefix.")
         wanted = [name for name in names if overwrite or not os.path.lexists(joined(target, name))]
@@ -48,11 +52,19 @@ class Datastore:
     upload_files = upload
 
 
+def _path_of(item: Any) -> str:
+    if isinstance(item, Datastore):
+        return item.path()
+    if isinstance(item, (tuple, list)) and len(item) == 2 and isinstance(item[0], Datastore):
+        return item[0].path(item[1])
+    if not isinstance(item, (str, os.PathLike)):
+        raise ConfigurationError(f"path cannot be {item!r}.", "Give (datastore, 'path').")
+    return os.path.expanduser(item)
+
+
 def _make(kind: str, path: Any, format: Optional[Dict[str, Any]], validate: bool) -> Any:
-    items: List[Any] = path if isinstance(path, list) else [path]
     sources = []
-    for item in items:
-        text = item[0].path(item[1]) if isinstance(item, tuple) else os.fspath(item)
+    for text in map(_path_of, datasets.listed_paths(path, Datastore)):
         if "://" in text:
             raise ConfigurationError(f"A job cannot make a dataset of {text}.", PASS_IT)
         text = os.path.abspath(text)
@@ -61,11 +73,6 @@ def _make(kind: str, path: Any, format: Optional[Dict[str, Any]], validate: bool
     if validate:
         dataset._list()
     return dataset
-
-
-def _table(kind: str, include_path: bool, types: Any, partition_format: Optional[str]) -> Dict[str, Any]:
-    chosen = {name: [each.kind, list(each.formats)] for name, each in (types or {}).items()}
-    return {"type": kind, "include_path": include_path, "types": chosen, "partition_format": partition_format}
 
 
 class Dataset(datasets.Dataset):
@@ -84,16 +91,19 @@ class Dataset(datasets.Dataset):
             infer_column_types: bool = True,
             set_column_types: Any = None,
             separator: str = ",",
-            header: bool = True,
+            header: Any = True,
             partition_format: Optional[str] = None,
             support_multi_line: bool = False,
             empty_as_string: bool = False,
             encoding: str = "utf8",
+            *,
+            decimal: str = ".",
+            skip_rows: int = 0,
         ) -> Any:
-            format = _table("delimited", include_path, set_column_types, partition_format)
-            format.update(separator=separator, header="same" if header else "none", infer=infer_column_types)
-            format.update(multi_line=support_multi_line, empty_as_string=empty_as_string)
-            format.update(encoding="utf-8" if encoding == "utf8" else encoding, decimal=".", skip_rows=0)
+            options = delimited_options(
+                separator, header, infer_column_types, support_multi_line, empty_as_string, encoding, decimal, skip_rows
+            )
+            format = {**table_format("delimited", include_path, set_column_types, partition_format), **options}
             return _make("tabular", path, format, validate)
 
         @staticmethod
@@ -104,4 +114,5 @@ class Dataset(datasets.Dataset):
             set_column_types: Any = None,
             partition_format: Optional[str] = None,
         ) -> Any:
-            return _make("tabular", path, _table("parquet", include_path, set_column_types, partition_format), validate)
+            format = table_format("parquet", include_path, set_column_types, partition_format)
+            return _make("tabular", path, format, validate)

@@ -5,6 +5,7 @@ from typing import Any, Dict
 from .. import datasets, run, workspace
 from ..columns import DataType
 from ..errors import ConfigurationError, EstimatorError, WorkspaceError
+from ..formats import PromoteHeadersBehavior
 from ..models import Model
 from ..sdk_names import EXCEPTIONS, LOGINS, ResourceConfiguration, get_run, set_diagnostics_collection
 from .azureml_datastores import Dataset, Datastore
@@ -53,6 +54,7 @@ _NAMES: Dict[str, Any] = {
     "ComputeTargetException": ConfigurationError,
     "FileDataset": datasets.FileDataset,
     "FileDatasetFactory": Dataset.File,
+    "PromoteHeadersBehavior": PromoteHeadersBehavior,
     "ResourceConfiguration": ResourceConfiguration,
     "ScriptRun": Run,
     "TabularDataset": datasets.TabularDataset,
