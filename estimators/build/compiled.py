@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from estimators.build import mirrors
 from estimators.build.lock import Lock, PipPackage, Recipe
-from estimators.build.steps import run_tool, step, tool_environment
+from estimators.build.steps import pack_wheel, run_tool, step, tool_environment
 from estimators.config.catalogue import Entry, Horovod, version_order
 from estimators.config.packages import Package, identity, parse_all
 from estimators.config.support import HOROVOD_LIMITS, too_new_for_horovod
@@ -174,6 +174,4 @@ def _relocatable(scratch: Path, patchelf: Path) -> Path:
         search = "$ORIGIN" + "/.." * (len(library.relative_to(root).parts) + 1)
         run_tool("Setting a library's search path", [patchelf, "--force-rpath", "--set-rpath", search, library])
     shutil.rmtree(scratch / "built")
-    (scratch / "built").mkdir()
-    run_tool("Packing the wheel", [sys.executable, "-m", "wheel", "pack", "-d", scratch / "built", root], quiet=True)
-    return scratch / "built"
+    return pack_wheel(root, scratch / "built")

@@ -6,13 +6,12 @@ import json
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from estimators.build.lock import Lock, PipPackage
-from estimators.build.steps import ToolError, run_tool, say
+from estimators.build.steps import ToolError, pack_wheel, say
 from estimators.config.packages import normalise
 from estimators.store.credentials import redact
 from estimators.store.group import Group
@@ -99,6 +98,4 @@ def _repack(prefix: Path, info: Path, scratch: Path) -> Path:
         shutil.copy(path, copy)
         if is_script and (header := SCRIPT_HEADER.match(text := copy.read_bytes())) and bytes(prefix) in header[0]:
             copy.write_bytes(b"#!python\n" + text[header.end() :])
-    (scratch / "wheel").mkdir()
-    run_tool("Packing the wheel", [sys.executable, "-m", "wheel", "pack", "-d", scratch / "wheel", tree], quiet=True)
-    return scratch / "wheel"
+    return pack_wheel(tree, scratch / "wheel")

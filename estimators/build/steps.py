@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -90,6 +91,13 @@ def run_tool(
             raise ToolError(what, "\n".join(messages) or f"exit status {tool.returncode}", hint)
         captured.seek(0)
         return captured.read()
+
+
+def pack_wheel(tree: Path, folder: Path) -> Path:
+    """Make the folder, with the tree in it as a wheel, and return it."""
+    folder.mkdir()
+    run_tool("Packing the wheel", [sys.executable, "-m", "wheel", "pack", "-d", folder, tree], quiet=True)
+    return folder
 
 
 def tool_environment(prefix: Path | None = None) -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from estimators.config.packages import overlay, parse_all
 from estimators.errors import ConfigurationError, nearest_hint
 from estimators.store import kinds
-from estimators.store.keys import located, match_keys
+from estimators.store.keys import checked_values
 from estimators.store.shipped import shipped
 from estimators.store.system import PLATFORMS
 from estimators.store.text_files import read_text
@@ -200,15 +200,15 @@ def parse_entry(path: Path) -> dict[str, Any]:
     """An entry's checked values, as plain data."""
     from estimators.store.yaml_files import read_mapping
 
-    values = _read(read_mapping(path, "catalogue entry"), ENTRY_KEYS, str(path))
+    values = checked_values(read_mapping(path, "catalogue entry"), ENTRY_KEYS, str(path))
     if "horovod" in values:
-        values["horovod"] = _read(values["horovod"], HOROVOD_KEYS, str(path))
+        values["horovod"] = checked_values(values["horovod"], HOROVOD_KEYS, str(path))
         kinds.SCALAR.check(values["horovod"].get("version"), f"{path}: horovod.version")
-    values["gpu"] = _read(values.get("gpu", {}), GPU_KEYS, str(path))
+    values["gpu"] = checked_values(values.get("gpu", {}), GPU_KEYS, str(path))
     by_launcher = dict.fromkeys(LAUNCHERS, kinds.VARIABLES)
-    values["launcher_variables"] = _read(values.get("launcher_variables", {}), by_launcher, str(path))
-    platforms = _read(values.get("platforms", {}), dict.fromkeys(PLATFORMS, MAPPING), str(path))
-    values["platforms"] = {name: _read(lists, LIST_KEYS, str(path)) for name, lists in platforms.items()}
+    values["launcher_variables"] = checked_values(values.get("launcher_variables", {}), by_launcher, str(path))
+    platforms = checked_values(values.get("platforms", {}), dict.fromkeys(PLATFORMS, MAPPING), str(path))
+    values["platforms"] = {name: checked_values(lists, LIST_KEYS, str(path)) for name, lists in platforms.items()}
     parse_all(*_entry(path, values).packages(gpu=True))
     return values
 
@@ -219,12 +219,3 @@ def _entry(path: Path, values: Mapping[str, Any]) -> Entry:
         gpu=Gpu(**values["gpu"]),
         platforms={name: Substitutes(**lists) for name, lists in values["platforms"].items()},
     )
-
-
-def _read(document: Mapping[str, Any], keys: Mapping[str, kinds.Kind[Any]], where: str) -> dict[str, Any]:
-    values = {}
-    for key, spelling in match_keys(document, keys, where).items():
-        if document[spelling] is not None:
-            with located(document, spelling, where):
-                values[key] = keys[key].check(document[spelling], key)
-    return values

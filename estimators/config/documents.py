@@ -16,9 +16,10 @@ from estimators.errors import ConfigurationError, warn
 from estimators.runtime.run import Run
 from estimators.store import kinds
 from estimators.store.credentials import redact
+from estimators.store.keys import fold, located, match_keys
 from estimators.store.secret_names import Secret
 from estimators.store.text_files import find_path
-from estimators.store.yaml_files import Verbatim, fold, located, match_keys, read_mapping
+from estimators.store.yaml_files import Verbatim, read_mapping
 
 INLINE_PACKAGES = "condaDependencies"
 # Fields that hold a path relative to the source directory.
@@ -39,7 +40,7 @@ def read_section(section: Section, document: Any, file: Path, base: Path) -> Non
         section.anchor(base)
         if inline := document.get(spellings.get(INLINE_PACKAGES)):
             with located(document, spellings[INLINE_PACKAGES], where):
-                if others := [name for name in PACKAGE_SOURCES[1:] if getattr(section, name)]:
+                if others := section.additions():
                     hint = "Move those packages into the list."
                     raise ConfigurationError(f"{INLINE_PACKAGES} is the whole list; it excludes {others[0]}.", hint)
                 inline = kinds.instance_of(dict).check(inline, INLINE_PACKAGES)

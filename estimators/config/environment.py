@@ -20,7 +20,7 @@ from estimators.store.text_files import find_path
 
 # Saving and registering are imported when used, which keeps `from estimators import Chainer` quick.
 if TYPE_CHECKING:
-    from estimators.config.environment_records import HasStore
+    from estimators.store.folders import HasStore
 
 FilePath = str | os.PathLike[str]
 

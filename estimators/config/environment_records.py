@@ -7,12 +7,13 @@ import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from estimators.config.conda_dependencies import CondaDependencies
 from estimators.config.docker import dockerfile_text
 from estimators.config.documents import INLINE_PACKAGES, read_section, write_section
 from estimators.errors import ConfigurationError, WorkspaceError
+from estimators.store.folders import HasStore as HasStore
 from estimators.store.folders import Store
 from estimators.store.text_files import read_text
 from estimators.store.versions import Versions
@@ -23,13 +24,6 @@ if TYPE_CHECKING:
 
 # The names that SDK v1 gives them.
 DEFINITION_FILE, CONDA_FILE, DOCKERFILE = "azureml_environment.json", "conda_dependencies.yml", "BaseDockerfile"
-
-
-class HasStore(Protocol):
-    """A workspace, as far as this layer knows one."""
-
-    @property
-    def store(self) -> Store: ...
 
 
 class Registered:

@@ -11,8 +11,9 @@ from estimators.config.section import Section
 from estimators.errors import ConfigurationError
 from estimators.runtime.records import write_atomically
 from estimators.store.archives import is_archive
+from estimators.store.keys import fold, located
 from estimators.store.text_files import find_path
-from estimators.store.yaml_files import fold, located, read_mapping, to_text
+from estimators.store.yaml_files import read_mapping, to_text
 
 PROJECT_FOLDERS = (".azureml", "aml_config")
 
@@ -37,10 +38,14 @@ def _spelling(document: Any, key: str) -> Any:
     return next((written for written in document if fold(written) == fold(key)), key)
 
 
+def _source_directory(written: object, file: Path) -> Path:
+    return find_path(str(written), file.parent) if written else project_folder(file)
+
+
 def load_run_configuration(configuration: Any, file: Path, source_directory: str | os.PathLike[str] | None) -> None:
     document = read_mapping(file, "run configuration")
     written = document.get(_spelling(document, "sourceDirectory"))
-    source = find_path(str(written), file.parent) if written else project_folder(file)
+    source = _source_directory(written, file)
     if source_directory is not None:
         source = find_path(os.fspath(source_directory), Path.cwd())
     elif written and not os.path.isdir(source) and not is_archive(source):
@@ -65,7 +70,7 @@ def save_run_configuration(configuration: Any, file: Path, separate_environment:
 
     source_key = _spelling(document, "sourceDirectory")
     written = document.get(source_key)
-    if (find_path(str(written), file.parent) if written else project_folder(file)) != source:
+    if _source_directory(written, file) != source:
         written = os.path.relpath(source, file.parent)
     configuration.source_directory = written and str(written)
     try:
@@ -73,7 +78,7 @@ def save_run_configuration(configuration: Any, file: Path, separate_environment:
     finally:
         configuration.source_directory = absolute
     if environment_file:
-        save_section(configuration.environment, environment_file, source)
+        _save_environment(configuration.environment, environment_file, source)
         document[environment_key] = os.path.relpath(environment_file, source)
     _write(file, document)
 
@@ -83,9 +88,9 @@ def _environment_file(file: Path) -> Path:
     return file.with_name("environment.yml" if file.parent.name in PROJECT_FOLDERS else f"{file.stem}.environment.yml")
 
 
-def save_section(section: Section, file: Path, base: Path) -> None:
+def _save_environment(environment: Section, file: Path, base: Path) -> None:
     document = read_mapping(file, "environment") if file.is_file() else {}
-    write_section(section, document, base)
+    write_section(environment, document, base)
     _write(file, document)
 
 

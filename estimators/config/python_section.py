@@ -18,7 +18,9 @@ from estimators.store.text_files import find_path
 DEFAULT_ENTRY = "python-3.8"
 OPTIONAL_TEXT = kinds.TEXT.or_none()
 NAMES = kinds.list_of(kinds.TEXT, "['train']")
-PACKAGE_SOURCES = ("conda_dependencies_file", "pip_requirements_file", "conda_packages", "pip_packages")
+# The fields that add packages to an entry's.
+ADDITIONS = ("pip_requirements_file", "conda_packages", "pip_packages")
+PACKAGE_SOURCES = ("conda_dependencies_file", *ADDITIONS)
 
 
 class PythonSection(Section):
@@ -53,8 +55,9 @@ class PythonSection(Section):
     def conda_dependencies(self, value: CondaDependencies | None) -> None:
         self._dependencies = kinds.instance_of(CondaDependencies).or_none().check(value, "conda_dependencies")
         self._as_declared = None
-        for name in PACKAGE_SOURCES[1:] if value is not None else ():
-            vars(self).pop(name, None)
+        if value is not None:
+            for name in ADDITIONS:
+                vars(self).pop(name, None)
 
     @property
     def has_own_list(self) -> bool:
@@ -66,6 +69,10 @@ class PythonSection(Section):
         """Where relative paths start, once an estimator or a file has fixed it."""
         return self._base
 
+    def additions(self) -> list[str]:
+        """Those of the fields that add packages which are set. A whole list cannot go with any."""
+        return [name for name in ADDITIONS if getattr(self, name)]
+
     def anchor(self, base: Path) -> None:
         self._base = base
 
@@ -76,7 +83,7 @@ class PythonSection(Section):
 
     def resolve_dependencies(self, base: Path) -> CondaDependencies:
         if self._dependencies is not None and self._as_declared is None:
-            if others := [name for name in PACKAGE_SOURCES[1:] if getattr(self, name)]:
+            if others := self.additions():
                 message = f"conda_dependencies was assigned, and is the whole list, so it cannot go with {others[0]}."
                 raise ConfigurationError(message, "Add those packages to conda_dependencies.")
             return self._dependencies
@@ -99,7 +106,7 @@ class PythonSection(Section):
 
     def _declared(self, base: Path) -> CondaDependencies:
         if self.conda_dependencies_file:
-            if others := [name for name in PACKAGE_SOURCES[1:] if getattr(self, name)]:
+            if others := self.additions():
                 raise ConfigurationError(
                     f"conda_dependencies_file replaces every package, so it cannot go with {' or '.join(others)}.",
                     f"Move those packages into {self.conda_dependencies_file}.",

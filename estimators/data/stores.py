@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from estimators.errors import ConfigurationError, WorkspaceError, nearest_hint
+from estimators.runtime.records import write_atomically
 from estimators.store.group import Group
 from estimators.store.records import FORMAT, read_record, write_record
 
@@ -73,9 +73,8 @@ class Stores:
         if keys:
             for folder in (self._keys.parent, self._keys):
                 folder.mkdir(0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=self._keys, delete=False) as draft:  # Made with mode 0600.
-                json.dump({"format": FORMAT, "keys": keys}, draft)
-            os.replace(draft.name, self._keys / f"{record.name}.json")
+            text = json.dumps({"format": FORMAT, "keys": keys})
+            write_atomically(str(self._keys / f"{record.name}.json"), text, mode=0o600)
         else:
             (self._keys / f"{record.name}.json").unlink(missing_ok=True)
         write_record(self.folder / f"{record.name}.json", record._asdict())

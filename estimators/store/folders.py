@@ -6,6 +6,7 @@ import os
 import stat
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from estimators.errors import WorkspaceError, nearest_hint
 from estimators.runtime.records import RunFolder
@@ -61,3 +62,10 @@ class Store:
     @staticmethod
     def all_using(cache: str) -> list[Store]:
         return [Store(link) for link in Path(cache, "workspaces").glob("*") if link.is_dir()]
+
+
+class HasStore(Protocol):
+    """A workspace, as far as the layers below `runs` know one."""
+
+    @property
+    def store(self) -> Store: ...

@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from estimators.errors import ConfigurationError, nearest_hint
+
+if TYPE_CHECKING:
+    from estimators.store.kinds import Kind
 
 
 def fold(key: object) -> str:
@@ -28,6 +31,16 @@ def match_keys(document: Mapping[Any, Any], known: Iterable[str], where: str) ->
                 raise ConfigurationError(f"{spelling!r} repeats {found[key]!r}.", "Keep one of them.")
             found[key] = spelling
     return found
+
+
+def checked_values(document: Mapping[Any, Any], kinds: Mapping[str, Kind[Any]], where: str) -> dict[str, Any]:
+    """Each key's clean value, under its known spelling. A key with no value is as if it were left out."""
+    values = {}
+    for key, spelling in match_keys(document, kinds, where).items():
+        if document[spelling] is not None:
+            with located(document, spelling, where):
+                values[key] = kinds[key].check(document[spelling], key)
+    return values
 
 
 @contextmanager

@@ -75,13 +75,10 @@ def load_settings() -> Settings:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    from estimators.store.yaml_files import located, match_keys, read_mapping
+    from estimators.store.keys import checked_values
+    from estimators.store.yaml_files import read_mapping
 
-    document, values = read_mapping(path, "settings"), {}
-    for key, spelling in match_keys(document, KINDS, str(path)).items():
-        if document[spelling] is not None:
-            with located(document, spelling, str(path)):
-                values[key] = KINDS[key].check(document[spelling], key)
+    values = checked_values(read_mapping(path, "settings"), KINDS, str(path))
     for key in values.keys() & {"home", "cache"}:
         values[key] = str(find_path(values[key], path.parent))
     return values

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from estimators.errors import UnsupportedError, nearest_hint
+from estimators.store.folders import HasStore as HasStore
 from estimators.store.folders import Store
 from estimators.store.records import read_record, write_record
-
-
-class HasStore(Protocol):
-    store: Store
 
 
 class UnknownTargetError(UnsupportedError):
