@@ -80,14 +80,17 @@ def _horovod_variables(horovod: PipPackage, lock: Lock, entry: Entry | None) -> 
     if version < [0, 20]:
         return variables | {"CFLAGS": "-g0 -w -include stdexcept"}
     # CMake puts -g last, and only GCC's -gtoggle cancels it from any position.
-    variables["CXXFLAGS"] = "-gtoggle " * (lock.platform in TRIPLES) + "-w -include stdexcept"
+    no_debug = "-gtoggle " if lock.platform in TRIPLES else ""
+    variables["CXXFLAGS"] = f"{no_debug}-w -include stdexcept"
     # With any MAKEFLAGS, 0.20 writes a command line that CMake rejects.
     return variables | ({"MAKEFLAGS": ""} if version < [0, 21] else {})
 
 
 def compiled_wheels(prefix: Path, lock: Lock, pip: Pip, settings: Settings) -> list[Path]:
     wheels: list[Path] = []
-    for package in (package for package in lock.pip if package.name in lock.compiled):
+    for package in lock.pip:
+        if package.name not in lock.compiled:
+            continue
         recipe = lock.compiled[package.name]
         folder = Path(settings.cache, "wheels", digest([package, recipe, _linked_to(package, lock), lock.platform]))
         with sole_builder(folder, f"the same {package.name} wheel"):

@@ -141,9 +141,10 @@ class Export:
             "micromamba_sha256": tool.sha256,
             "more_steps": "".join(f" \\\n && {command}" for command in steps),
             "variables": activation(variables, self._packages.gpu),
+            **self._final_stage(container),
         }
         template = (shipped("environments") / "base/export.Dockerfile").read_text(encoding="utf-8")
-        return re.sub(r"@(\w+)@", lambda match: (fields | self._final_stage(container))[match[1]], template)
+        return re.sub(r"@(\w+)@", lambda match: fields[match[1]], template)
 
     def _final_stage(self, container: Container) -> dict[str, str]:
         """The user's own image or Dockerfile, or else the recipe of the default base."""

@@ -41,9 +41,7 @@ def write_context(
     stream: IO[bytes], prefix: Path, manifest: Manifest, below: Manifest, header: str, user: str, footer: str
 ) -> None:
     """A build context, as a tar stream. `user` is the parent image's, and `header` and `footer` frame the layer."""
-    overwritten = {
-        name for name, kind in manifest.items() if kind.startswith("file") and below.get(name, "")[:4] == "file"
-    }
+    overwritten = {name for name, kind in below.items() if _is_file(kind) and _is_file(manifest.get(name, ""))}
     gone = [name for name, kind in below.items() if manifest.get(name) != kind and name not in overwritten]
     changed = {name for name, kind in manifest.items() if below.get(name) != kind}
     changed |= {str(parent) for name in changed for parent in Path(name).parents}
@@ -83,6 +81,10 @@ def env_instruction(variables: Mapping[str, str]) -> str:
         escaped = re.sub(r'([\\"$])', r"\\\1", value)
         assignments.append(f'{name}="{escaped}"')
     return "ENV " + " \\\n    ".join(assignments)
+
+
+def _is_file(kind: str) -> bool:
+    return kind.startswith("file")
 
 
 def _for_everyone(member: tarfile.TarInfo) -> tarfile.TarInfo:

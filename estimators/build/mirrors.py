@@ -87,13 +87,16 @@ def pip_settings() -> dict[str, str]:
 def pip_options() -> list[str]:
     """The configuration as lines of a requirements file."""
     settings = pip_settings()
-    options = [
-        shlex.join([f"--{key}", value if "://" in value or key != "find-links" else os.path.abspath(value)])
-        for key in PIP_LIST_KEYS
-        for value in settings.get(key, "").split()
-        if key != "find-links" or "://" in value or os.path.exists(value)
-    ]
-    return options + ["--no-index"] * (settings.get("no-index", "").lower() in ("1", "true", "yes", "on"))
+    options = []
+    for key in PIP_LIST_KEYS:
+        for value in settings.get(key, "").split():
+            if key != "find-links" or "://" in value:
+                options.append(shlex.join([f"--{key}", value]))
+            elif os.path.exists(value):
+                options.append(shlex.join([f"--{key}", os.path.abspath(value)]))
+    if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        options.append("--no-index")
+    return options
 
 
 def network_variables() -> dict[str, str]:

@@ -24,12 +24,7 @@ from estimators.build.pylock import read_pylock
 from estimators.build.sources import folder_digest, git_variables, with_ssh_user
 from estimators.build.steps import NETWORK_HINT, ToolError, run_tool, step, tool_environment
 from estimators.config.packages import is_direct, pip_package
-from estimators.config.requirements import (
-    INDEX_STRATEGY,
-    OVERRIDE,
-    local_path,
-    location_of,
-)
+from estimators.config.requirements import INDEX_STRATEGY, OVERRIDE, local_path, location_of
 from estimators.errors import BuildError
 from estimators.store.credentials import expand, redact, restore
 from estimators.store.settings import Settings
@@ -85,7 +80,8 @@ class Pip:
             limits = [self._for_file(line) for line in constraints] + stand_ins
             excluded = [name for name, version in provided.items() if not version]
             command = ["install", "--dry-run", "--output-format=json", "--requirements", str(file), *flags]
-            command += self._index_arguments(file.parent)
+            if project := self._index_project(file.parent):
+                command += ["--requirements", project]
             overrides = [self._for_file(line) for line in values_of(OVERRIDE, self._lines)]
             for option, lines in {"constraints": limits, "excludes": excluded, "overrides": overrides}.items():
                 if lines:
@@ -103,18 +99,18 @@ class Pip:
         with self.requirements_file(pins, for_uv=True) as file:
             # Only `compile` reports files and hashes, and only `install` sees what conda provides.
             command = ["compile", "--no-deps", "--format=pylock.toml", str(file)]
-            command += self._index_arguments(file.parent, set(names) - set(sources))[1:]
+            if project := self._index_project(file.parent, set(names) - set(sources)):
+                command.append(project)
             listing = self._uv("Listing pip files", command, quiet=True)
         hashes = {each.name: each.hashes for each in map(pip_package, (*constraints, *requirements)) if each.hashes}
         # A URL goes into the lock as it was written, since a variable in it may hold a token.
         written = {redact(expand(url)): redact(url) for url in map(location_of, filter(is_direct, requirements))}
-        return [
-            each._replace(
-                version=each.version or versions[each.name] or "0", source=written.get(source, source) or None
-            )
-            for each in read_pylock(listing, hashes)
-            for source in [with_ssh_user(each.source or "", asked)]
-        ]
+        locked = []
+        for each in read_pylock(listing, hashes):
+            source = with_ssh_user(each.source or "", asked)
+            version = each.version or versions[each.name] or "0"
+            locked.append(each._replace(version=version, source=written.get(source, source) or None))
+        return locked
 
     def install(
         self, packages: Sequence[PipPackage], wheels: Sequence[Path] = (), public: Collection[str] = ()
@@ -158,16 +154,18 @@ class Pip:
         with self.requirements_file(lines, for_uv=True) as file:
             command = ["install", "--no-deps", "--requirements", str(file)]
             command += [f"--reinstall-package={name}" for name in folders]
-            command += self._index_arguments(file.parent, [package.name for package in packages if not package.source])
+            if project := self._index_project(file.parent, [each.name for each in packages if not each.source]):
+                command += ["--requirements", project]
             try:
                 # Online, uv would ask the index again about files that it already has.
                 self._uv("Installing pip packages", [*command, "--offline"], quiet=True)
             except ToolError:
                 self._uv("Installing pip packages", command, quiet)
 
-    def _index_arguments(self, folder: Path, names: Collection[str] | None = None) -> list[str]:
+    def _index_project(self, folder: Path, names: Collection[str] | None = None) -> str | None:
+        """Write the file that ties these packages to their indexes, if any is tied to one."""
         lines = index_project(self._lines, names)
-        return ["--requirements", str(_write(folder / "pyproject.toml", lines))] if lines else []
+        return str(_write(folder / "pyproject.toml", lines)) if lines else None
 
     def _for_file(self, line: str) -> str:
         if line.startswith("/"):

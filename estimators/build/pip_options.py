@@ -41,7 +41,8 @@ def index_project(options: Sequence[str], names: Collection[str] | None) -> list
     for package in map(pip_package, values_of(INDEX_FOR, options)):
         if names is None or package.name in names:
             markers.setdefault((package.name, location_of(package.text)), []).append(package.marker)
-    urls, needed, tables = list(dict.fromkeys(url for _, url in markers)), [], []
+    urls = list(dict.fromkeys(url for _, url in markers))
+    needed, tables = [], []
     for number, url in enumerate(urls):
         tables += ["[[tool.uv.index]]", f'name = "i{number}"', f"url = {json.dumps(expand(url))}", "explicit = true"]
     for (name, url), each in markers.items():
@@ -49,6 +50,7 @@ def index_project(options: Sequence[str], names: Collection[str] | None) -> list
         marker = " or ".join(f"({text})" for text in each) if all(each) else ""
         needed.append(f"{name} ; {marker}" if marker else name)
         tables += [f"[[tool.uv.sources.{name}]]", f'index = "i{urls.index(url)}"']
-        tables += [f"marker = {json.dumps(marker)}"] * bool(marker)
+        if marker:
+            tables.append(f"marker = {json.dumps(marker)}")
     heading = ["[project]", 'name = "estimators-job"', 'version = "0"', f"dependencies = {json.dumps(needed)}"]
     return [*heading, *tables] if needed else []

@@ -117,7 +117,10 @@ class PipSolver:
         options = self._problem.packages.pip_options
         prefers = "--prefer-binary" in options or self._another_python or self._python_is_retired()
         sources = {package.name for package in self._locked if not package.has_wheel}
-        while prefers and not any("-binary " in option for option in options):
+        if not prefers or any("-binary " in option for option in options):
+            return attempt()
+        # Wheels only, but for the packages that uv says have none. Each try may name more.
+        while True:
             try:
                 return attempt("--only-binary=:all:", *(f"--no-binary={name}" for name in sorted(sources)))
             except ToolError as error:
@@ -127,7 +130,9 @@ class PipSolver:
                     say(f"  the entry's {limit.text} has no wheel for this Python; resolving without that limit")
                     self._limits.remove(limit)
                 if not outdated:
-                    prefers, sources = not named <= sources, sources | named
+                    if named <= sources:
+                        break
+                    sources |= named
         return attempt()
 
     def _python_is_retired(self) -> bool:

@@ -11,7 +11,7 @@ import ssl
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from estimators.build import mirrors
 from estimators.errors import EstimatorError
@@ -77,10 +77,8 @@ class _Walk:
                 return  # Python's sockets cannot nest one TLS session in another.
             stream = self._secure(stream, server, self._last_hop)
         elif proxy:
-            target, headers = (
-                f"http://{_place(server)}{target}",
-                headers | _login("Proxy-Authorization", proxy.geturl()),
-            )
+            target = f"http://{_place(server)}{target}"
+            headers |= _login("Proxy-Authorization", proxy.geturl())
         answer = self._ask(stream, "GET", target, headers)
         is_the_proxys = answer.status in (407, 502, 503, 504) or PROXY_SOFTWARE.search(answer.getheader("Server", ""))
         if proxy and server.scheme == "http" and is_the_proxys:
@@ -169,8 +167,6 @@ def _login(header: str, url: str) -> dict[str, str]:
 
 
 def _with_netrc(server: SplitResult) -> str:
-    from urllib.parse import quote
-
     with suppress(OSError, netrc.NetrcParseError):
         if not server.username and (known := netrc.netrc(os.getenv("NETRC")).authenticators(str(server.hostname))):
             return f"http://{quote(known[0], safe='')}:{quote(known[2] or '', safe='')}@{server.hostname}"

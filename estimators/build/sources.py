@@ -36,11 +36,11 @@ def folder_digest(folder: Path) -> str:
 def by_products(project: Path, also: Path) -> Callable[[str, list[str]], list[str]]:
     """What `shutil.copytree` should leave out of a project: all that its digest does, hidden files, and `also`."""
 
+    def is_left_out(path: Path) -> bool:
+        return path == also or path.name.startswith(".") or (path.is_dir() and _is_by_product(path, project))
+
     def ignore(parent: str, names: list[str]) -> list[str]:
-        paths = (Path(parent, name) for name in names)
-        return [
-            p.name for p in paths if p == also or p.name.startswith(".") or (p.is_dir() and _is_by_product(p, project))
-        ]
+        return [name for name in names if is_left_out(Path(parent, name))]
 
     return ignore
 

@@ -19,14 +19,12 @@ DEFAULT_CPU_IMAGE = "azureml/openmpi4.1.0-ubuntu20.04"
 DEFAULT_GPU_IMAGE = "azureml/openmpi4.1.0-cuda11.1-cudnn8-ubuntu20.04"
 FRAMEWORK = re.compile(r"(chainer|tensorflow|pytorch|scikit-learn|sklearn|lightgbm|xgboost)-(\d+(?:\.\d+)+)")
 TUTORIAL = ["numpy", "pandas", "scikit-learn", "matplotlib", "tqdm"]
-LISTED = (
-    "Minimal Tutorial Scikit-learn-0.20.3 Chainer-5.1.0-CPU Chainer-5.1.0-GPU "
-    + " ".join(f"TensorFlow-{version}-CPU" for version in ("1.10", "1.12", "1.13", "2.0", "2.1", "2.2", "2.3"))
-    + " "
-    + " ".join(f"TensorFlow-{version}-GPU" for version in ("1.13", "2.0", "2.1", "2.2", "2.3"))
-    + " "
-    + " ".join(f"PyTorch-1.{minor}-{device}" for minor in range(7) for device in ("CPU", "GPU"))
-).split()
+LISTED = [
+    *("Minimal", "Tutorial", "Scikit-learn-0.20.3", "Chainer-5.1.0-CPU", "Chainer-5.1.0-GPU"),
+    *(f"TensorFlow-{version}-CPU" for version in ("1.10", "1.12", "1.13", "2.0", "2.1", "2.2", "2.3")),
+    *(f"TensorFlow-{version}-GPU" for version in ("1.13", "2.0", "2.1", "2.2", "2.3")),
+    *(f"PyTorch-1.{minor}-{device}" for minor in range(7) for device in ("CPU", "GPU")),
+]
 
 
 class Family(NamedTuple):
@@ -92,7 +90,8 @@ def choose_packages(python: PythonSection, name: str) -> str | None:
         return f"{name} has no entry in the catalogue. It is {python.catalogue_entry}, with {python.pip_packages[0]}."
     suited = [each for since, each in family.pythons.items() if version_order(since) <= version_order(version)][-1]
     python.conda_packages = pins or [f"python={suited}"]
-    python.pip_packages = [f"{family.package}=={version}{'.*' * (version.count('.') == 1)}", *family.companions]
+    pin = f"{version}.*" if version.count(".") == 1 else version
+    python.pip_packages = [f"{family.package}=={pin}", *family.companions]
     if family.package == "tensorflow" and version_order(version) < [2, 8]:
         python.pip_packages.append("protobuf<3.21")  # These versions set no limit, and fail to import with a later one.
     if family.package == "torch" and version_order(version) < [2, 3]:
@@ -107,9 +106,11 @@ def choose_packages(python: PythonSection, name: str) -> str | None:
 def _nearest(family: Family, version: str, versions: list[str]) -> str:
     """An entry fits if it pins nothing that belongs to its own version of the framework."""
     wanted = version_order(version)[:2]
-    for each in sorted(
-        versions, key=lambda each: [abs(a - b) for a, b in zip(version_order(each), wanted, strict=False)]
-    ):
+
+    def distance(other: str) -> list[int]:
+        return [abs(a - b) for a, b in zip(version_order(other), wanted, strict=False)]
+
+    for each in sorted(versions, key=distance):
         entry = load_entry(f"{family.entry}-{each}")
         others = {package.identity for package in parse_all(*entry.packages(False))} - {"python", family.package}
         if not entry.period and others <= {*family.companions, "tensorboard"}:

@@ -64,8 +64,8 @@ class DataEntry(Section, DataItem):
         }[self.subject]
         if not getattr(self, self.subject):
             raise ConfigurationError("the entry names no data.", "Give path, dataset, datastore, run or output.")
-        for name in vars(self).keys() - {self.subject, *allowed, "name", "mode", "path_on_compute"}:
-            raise ConfigurationError(f"{name} cannot go with {self.subject}.", "Leave one of them out.")
+        if others := vars(self).keys() - {self.subject, *allowed, "name", "mode", "path_on_compute"}:
+            raise ConfigurationError(f"{min(others)} cannot go with {self.subject}.", "Leave one of them out.")
 
     def to_entry(self) -> DataEntry:
         return self

@@ -170,8 +170,10 @@ def to_plain(value: Any, name: str, base: Path) -> Any:
         return {"path": str(find_path(os.fspath(value), Path.cwd()))}
     if isinstance(value, os.PathLike):
         path = find_input(value, base)
-        inner = path and not os.path.isabs(value) and path.is_relative_to(base)
-        return {"path": os.fspath(value) if inner else str(path)} if path else os.fspath(value)
+        if path is None:
+            return os.fspath(value)
+        is_inner = not os.path.isabs(value) and path.is_relative_to(base)
+        return {"path": os.fspath(value) if is_inner else str(path)}
     if isinstance(value, Mapping):
         return {str(key): to_plain(item, name, base) for key, item in value.items()}
     if isinstance(value, list):

@@ -124,8 +124,8 @@ class Environment(Section):
         return ImageBuildDetails(workspace.store, f"{registered.name}:{registered.version}")
 
     def build_local(self, workspace: HasStore, platform: object = None, **kwargs: Any) -> None:
-        if platform or kwargs:
-            warn(f"{', '.join(['platform'] * bool(platform) + list(kwargs))} has no effect here.")
+        if ignored := ["platform", *kwargs] if platform else list(kwargs):
+            warn(f"{', '.join(ignored)} has no effect here.")
         self.build(workspace).wait_for_completion(raise_on_error=True)
 
     @staticmethod
@@ -151,8 +151,11 @@ class Environment(Section):
         from estimators.config import curated, legacy_mode
         from estimators.config.environment_records import Registered
 
+        names = [*Registered(workspace).versions.newest()]
+        if legacy_mode.is_on():
+            names += curated.curated_names()
         found = {}
-        for name in [*Registered(workspace).versions.newest(), *curated.curated_names() * legacy_mode.is_on()]:
+        for name in names:
             try:
                 found[name] = Environment.get(workspace, name)
             except ConfigurationError as error:

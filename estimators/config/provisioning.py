@@ -124,8 +124,9 @@ class Provisioning:
     ) -> Iterator[Any]:
         for run in self._workspace.get_runs():
             details = run.get_details()
-            if details["target"] == self.name and not details["endTimeUtc"]:
-                yield from [run] * run._matches(tags, properties, type, status)
+            is_active_here = details["target"] == self.name and not details["endTimeUtc"]
+            if is_active_here and run._matches(tags, properties, type, status):
+                yield run
 
     def serialize(self) -> dict[str, Any]:
         properties = {"computeType": self.type, "provisioningState": SUCCEEDED, "status": self.status.serialize()}

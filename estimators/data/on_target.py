@@ -12,10 +12,8 @@ from estimators.runtime.file_lists import joined, split_pattern
 
 def path_there(binding: Binding, compute: Mapping[str, Any] | None) -> str | None:
     """A table, an upload and a selection of files go through the client, which has to list or filter them."""
-    place, roots = (
-        binding.places[0],
-        {name.lower(): path for name, path in (compute or {}).get("datastores", {}).items()},
-    )
+    place = binding.places[0]
+    roots = {name.lower(): path for name, path in (compute or {}).get("datastores", {}).items()}
     is_whole = len(binding.places) == 1 and not split_pattern(place.url)[1] and not (binding.dataset or {}).get("steps")
     if place.datastore not in roots or not is_whole or binding.is_table or binding.mode == "upload":
         return None

@@ -46,7 +46,9 @@ class DataReference(DataItem):
         self.mode = MODES.check(mode, "mode")
         self.path_on_compute = kinds.TEXT.or_none().check(path_on_compute, "path_on_compute")
         self.overwrite = kinds.FLAG.check(overwrite, "overwrite")
-        own = datastore.name.replace("-", "_") + (f"_{digest(self.path_on_datastore)[:8]}" * bool(path_on_datastore))
+        own = datastore.name.replace("-", "_")
+        if path_on_datastore:
+            own += f"_{digest(self.path_on_datastore)[:8]}"
         self.data_reference_name = data_reference_name or own
         variable_name(PREFIX + str(self.data_reference_name), "The variable of data_reference_name")
 

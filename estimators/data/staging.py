@@ -52,7 +52,10 @@ def previewed(job: Job) -> Job:
     paths = {}
     for binding in job.data:
         url, there = binding.places[0].url, path_there(binding, job.compute)
-        paths[binding.variable] = ON_TARGET + there if there else f"<a copy of {url}>" if "://" in url else url
+        if there:
+            paths[binding.variable] = ON_TARGET + there
+        else:
+            paths[binding.variable] = f"<a copy of {url}>" if "://" in url else url
     return _with_mounts(job, paths)
 
 
@@ -109,7 +112,8 @@ class Stage:
         root = places.local_root(place, self._cache, names)
         if root is None or not os.path.exists(root):
             raise WorkspaceError(f"There is no file at {place.url}.", "Check the path, and its letter case.")
-        self._cached += [os.path.dirname(root)] * place.is_remote
+        if place.is_remote:
+            self._cached.append(os.path.dirname(root))
         return root
 
     def _writable(self, binding: Binding) -> str:
@@ -126,7 +130,7 @@ class Stage:
         require_space(own, sum(map(os.path.getsize, files.values())), f"A copy of {place.url}", "ESTIMATORS_HOME")
         stamps = dict(zip(files, map(_stamp, put_files(files, str(own))), strict=True))
         write_record(f"{own}.json", {"stamps": stamps, "is_file": os.path.isfile(root)})
-        return joined(str(own), os.path.basename(root) * os.path.isfile(root))
+        return str(own / os.path.basename(root) if os.path.isfile(root) else own)
 
     def _dataset(self, binding: Binding, record: Record) -> None:
         dataset = _frozen(record, binding)
@@ -189,15 +193,16 @@ def send_back(binding: Binding, folder: RunFolder) -> list[str]:
         place = place._replace(url=os.path.dirname(place.url))
     if left := places.send(files, place, binding.overwrite or binding.mode == "mount"):
         return [f"{place.url} already has {', '.join(left[:5])}, and overwrite is false. The job's files are in {own}."]
-    if broken := [
-        link for link in links_leaving(str(own)) if not (os.path.exists(link) and stays_inside(link, str(own)))
-    ]:
+    broken = [link for link in links_leaving(str(own)) if not (os.path.exists(link) and stays_inside(link, str(own)))]
+    if broken:
         name = os.path.relpath(broken[0], own)
         return [f"The link {name} was not uploaded to {place.url}: make it relative. The job's files are in {own}."]
     removed = [name for name in before["stamps"] if not os.path.lexists(own / name)]
     shutil.rmtree(own, ignore_errors=True)
     if removed:  # Someone else may have replaced them since, and a store has no undo.
-        names = ", ".join(removed[:5]) + f" and {len(removed) - 5:,} more" * (len(removed) > 5)
+        names = ", ".join(removed[:5])
+        if len(removed) > 5:
+            names += f" and {len(removed) - 5:,} more"
         return [f"The job removed or renamed {names} in its copy. Nothing is deleted from {place.url}."]
     return []
 

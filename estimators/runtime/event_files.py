@@ -18,6 +18,8 @@ WALL_TIME, STEP, SUMMARY = 1, 2, 5
 TAG, SIMPLE_VALUE, TENSOR, METADATA = 1, 2, 8, 9
 DTYPE, SHAPE, CONTENT = 1, 2, 4
 FIRST = 1
+# Protobuf's wire types.
+VARINT, LENGTH_FIRST, FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 # Each dtype's layout, and the field that holds its values when `CONTENT` does not.
 DTYPES = {1: ("<f", 5), 2: ("<d", 6), 3: ("<i", 7), 9: ("<q", 10)}
 # What people and libraries call a folder of logs, and what they add to tell one run's from another's.
@@ -111,10 +113,11 @@ def _number(value: Dict[int, List[Any]]) -> Optional[float]:
 def _unpack(layout: str, data: bytes) -> float:
     """A float32 becomes the shortest decimal that means it, so that 0.1 reads back as 0.1."""
     number: float = struct.unpack(layout, data)[0]
-    for digits in (6, 7, 8, 9) if layout == "<f" and abs(number) < 3e38 else ():
-        short = float(f"{number:.{digits}g}")
-        if struct.pack(layout, short) == data:
-            return short
+    if layout == "<f" and abs(number) < 3e38:
+        for digits in (6, 7, 8, 9):
+            short = float(f"{number:.{digits}g}")
+            if struct.pack(layout, short) == data:
+                return short
     return number
 
 
@@ -129,16 +132,19 @@ def _fields(data: bytes) -> Dict[int, List[Any]]:
     position = 0
     while position < len(data):
         key, position = _varint(data, position)
+        number, wire_type = key >> 3, key & 7
         value: Any
-        if key & 7 in (0, 2):
+        if wire_type == VARINT:
             value, position = _varint(data, position)
-        elif key & 7 in (1, 5):
-            value = 8 if key & 7 == 1 else 4
+        elif wire_type == LENGTH_FIRST:
+            size, start = _varint(data, position)
+            value, position = data[start : start + size], start + size
+        elif wire_type in FIXED_SIZES:
+            size = FIXED_SIZES[wire_type]
+            value, position = data[position : position + size], position + size
         else:
             raise ValueError("not a protobuf message")
-        if key & 7:
-            value, position = data[position : position + value], position + value
-        fields.setdefault(key >> 3, []).append(value)
+        fields.setdefault(number, []).append(value)
     return fields
 
 

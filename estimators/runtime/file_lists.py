@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict, Iterator, List, Mapping, Tuple
 from .errors import ConfigurationError, WorkspaceError
 
 WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+MOST_SEARCHED = 100_000
 
 
 def inner_name(name: Any, parameter: str) -> str:
@@ -83,17 +84,19 @@ def _walk(folder: str, prefix: str, above: Tuple[str, ...], follow_links: bool, 
                 yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real), follow_links, within)
 
 
-def links_leaving(root: str, most_entries: int = 100_000) -> Iterator[str]:
+def links_leaving(root: str) -> Iterator[str]:
     """The links in a folder that would break if it were seen at another path. It looks at only so many entries."""
     pending, home = [root] if os.path.isdir(root) else [], os.path.realpath(root)
-    while pending and most_entries > 0:
+    searched = 0
+    while pending and searched < MOST_SEARCHED:
         with suppress(OSError):
             for entry in list(os.scandir(pending.pop())):
-                most_entries -= 1
-                if not entry.is_symlink():
-                    pending += [entry.path] * entry.is_dir()
-                elif os.path.isabs(os.readlink(entry.path)) or not stays_inside(entry.path, home):
-                    yield entry.path
+                searched += 1
+                if entry.is_symlink():
+                    if os.path.isabs(os.readlink(entry.path)) or not stays_inside(entry.path, home):
+                        yield entry.path
+                elif entry.is_dir():
+                    pending.append(entry.path)
 
 
 def files_at(path: Any, name: str, parameter: str) -> Dict[str, str]:
@@ -128,8 +131,9 @@ def put_file(source: Any, destination: str) -> None:
 def put_files(files: Mapping[str, Any], folder: str, overwrite: bool = True, switch: str = "overwrite") -> List[str]:
     """Copy named files into a folder. A clash is refused before anything is written."""
     targets = [os.path.join(folder, name) for name in files]
-    for target in [] if overwrite else filter(os.path.lexists, targets):
-        raise WorkspaceError(f"{target} exists.", f"Pass {switch}=True, or choose another folder.")
+    clash = None if overwrite else next(filter(os.path.lexists, targets), None)
+    if clash:
+        raise WorkspaceError(f"{clash} exists.", f"Pass {switch}=True, or choose another folder.")
     for source, target in zip(files.values(), targets):
         put_file(source, target)
     return targets

@@ -43,8 +43,9 @@ def masked(value: Any) -> Any:
         return {key: masked(item) for key, item in value.items()}
     if isinstance(value, list):
         return [masked(item) for item in value]
-    for text in job_spellings() if isinstance(value, str) else ():
-        value = value.replace(text, MASK)
+    if isinstance(value, str):
+        for text in job_spellings():
+            value = value.replace(text, MASK)
     return value
 
 
@@ -117,7 +118,8 @@ def _copy(output: int, ended: int, log: int, mask: StreamMask) -> None:
         if output not in ready:
             break
         _write(log, mask.feed(os.read(output, BLOCK_BYTES)))
-        left -= ended in ready
+        if ended in ready:
+            left -= 1
     _write(log, mask.rest())
 
 

@@ -133,8 +133,10 @@ class Model:
         samples = _references(None, (sample_input_dataset, sample_output_dataset))
         others = [pair for pair in self._current()["datasets"] if pair[0] not in dict(samples)]
         changes: Record = {"datasets": others + samples}
-        changes.update({} if tags is None else {"tags": texts(tags, "tags")})
-        changes.update({} if description is None else {"description": str(description)})
+        if tags is not None:
+            changes["tags"] = texts(tags, "tags")
+        if description is not None:
+            changes["description"] = str(description)
         self._change(changes)
 
     def delete(self) -> None:

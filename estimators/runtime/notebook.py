@@ -93,8 +93,8 @@ def run_cells(
 ) -> Iterator[Tuple[Cell, BaseException]]:
     """Yield each cell that fails, with its error. `hint` says how to get IPython."""
     has_ipython = find_spec("IPython") is not None
-    for cell in () if has_ipython else cells:
-        if needs_ipython(cell.source):
+    for cell in cells:
+        if not has_ipython and needs_ipython(cell.source):
             raise ConfigurationError(f"Cell {cell.number} has magics, and IPython is not installed.", hint)
     os.environ.update(MPLBACKEND="agg", PAGER="cat")
     # `!pip` and `!python` mean this Python's.
@@ -113,17 +113,27 @@ def run_cells(
 def with_parameters(cells: Sequence[Cell], arguments: Sequence[str]) -> List[Cell]:
     """After a cell tagged `parameters`, `--batch-size 8` sets `batch_size`, as papermill would."""
     lines = []
-    for flag, value in zip(arguments, [*arguments[1:], "--"]):
+    for flag, following in zip(arguments, [*arguments[1:], "--"]):
         name, equals, attached = flag.lstrip("-").partition("=")
-        name, value = name.replace("-", "_"), attached if equals else "True" if value.startswith("--") else value
+        name = name.replace("-", "_")
+        if equals:
+            value = attached
+        elif following.startswith("--"):
+            value = "True"
+        else:
+            value = following
         if flag.startswith("--") and name.isidentifier():
             try:
                 ast.literal_eval(value)
             except (ValueError, SyntaxError):
                 value = repr(value)
             lines.append(f"{name} = {value}\n")
-    given = "".join(lines)
-    return [each for cell in cells for each in [cell, *[Cell(cell.number, given)] * ("parameters" in cell.tags)]]
+    result = []
+    for cell in cells:
+        result.append(cell)
+        if "parameters" in cell.tags:
+            result.append(Cell(cell.number, "".join(lines)))
+    return result
 
 
 def _log_scraps(data: Dict[str, Any]) -> None:

@@ -20,7 +20,8 @@ def free_ports(count: int, address: str) -> List[int]:
 def port_names(launch: Mapping[str, Any], node: int) -> List[str]:
     counts = [role["ports"] for role in launch["roles"] for _ in range(role["replicas"])]
     ranks = [rank for rank, place in enumerate(launch["placement"]) if place == node]
-    return ["MASTER_PORT"] * (node == 0) + [f"PORT_{rank}_{index}" for rank in ranks for index in range(counts[rank])]
+    names = [f"PORT_{rank}_{index}" for rank in ranks for index in range(counts[rank])]
+    return ["MASTER_PORT", *names] if node == 0 else names
 
 
 def roster(launch: Mapping[str, Any], hosts: Sequence[str], ports: Mapping[str, object]) -> Dict[str, str]:

@@ -184,7 +184,10 @@ class Run(RunFiles):
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.complete()
         elif self.type is None:  # A submitted run's own exit says the rest.
-            self.cancel() if isinstance(error, KeyboardInterrupt) else self.fail(f"{kind.__name__}: {error}")
+            if isinstance(error, KeyboardInterrupt):
+                self.cancel()
+            else:
+                self.fail(f"{kind.__name__}: {error}")
 
     def _end(self, status: Optional[str], error: Optional[Dict[str, str]]) -> None:
         if status == "Canceled":

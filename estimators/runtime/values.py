@@ -50,7 +50,9 @@ def required_name(name: Any, parameter: str) -> str:
 
 def has_all(found: Mapping[str, Any], wanted: Any) -> bool:
     """`wanted` is a name, a dict of names and values, or a list of names and [name, value] pairs."""
-    items = wanted.items() if isinstance(wanted, Mapping) else [wanted] if isinstance(wanted, str) else wanted or ()
+    if isinstance(wanted, str):
+        return wanted in found
+    items = wanted.items() if isinstance(wanted, Mapping) else wanted or ()
     pairs = ((item, None) if isinstance(item, str) else item for item in items)
     return all(key in found and (value is None or found[key] == str(value)) for key, value in pairs)
 

@@ -112,8 +112,9 @@ class _Datasets:
     def by_id(self, id: str) -> AbstractDataset:
         """An input is also known by the argument that it became."""
         given = [item["dataset"] for item in self._inputs if id in (item["value"], item["dataset"]["id"])]
-        for record in [*given, *(record for record in self._registered if record["id"] == id)]:
-            return self.revive(record)
+        found = given or [record for record in self._registered if record["id"] == id]
+        if found:
+            return self.revive(found[0])
         raise WorkspaceError(f"There is no dataset with the id {id!r}.", "Pass the dataset in `inputs`.")
 
 

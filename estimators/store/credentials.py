@@ -48,9 +48,10 @@ def restore(text: str, sources: Iterable[str]) -> str:
             file = path.partition("?")[0]
             signed = (own for server, own in known if redact(server + own).startswith(f"{origin}{file}?"))
             path = next(signed, path)
-        same_server = [each for each in known if each[0] != origin == redact(each[0] + "/")[:-1]]
-        best = max(same_server, key=lambda each: len(commonpath([f"/{each[1]}", f"/{path}"])), default=(origin,))
-        return str(best[0] + path)
+        logins = [(server, own) for server, own in known if server != origin and redact(f"{server}/") == f"{origin}/"]
+        if logins:
+            origin, _ = max(logins, key=lambda login: len(commonpath([f"/{login[1]}", f"/{path}"])))
+        return str(origin + path)
 
     return URL.sub(with_login, text)
 

@@ -49,8 +49,9 @@ class Store:
             group.common_folder(self.runs)
             group.common_folder(self.path / "digests")
             last = self.objects / "ff"
-            for number in () if last.exists() and last.stat().st_mode & stat.S_ISVTX else range(256):
-                group.common_folder(self.objects / f"{number:02x}")
+            if not (last.exists() and last.stat().st_mode & stat.S_ISVTX):
+                for number in range(256):
+                    group.common_folder(self.objects / f"{number:02x}")
 
     def make_known(self, cache: str) -> None:
         """Workspaces may share a cache, and `gc` must respect the runs of them all."""

@@ -29,7 +29,7 @@ class Group:
     @property
     def umask(self) -> int | None:
         """For a run's processes: others read, and do not write. None keeps the user's."""
-        return 0o077 & ~self._bits | WRITE if self else None
+        return (0o077 & ~self._bits) | WRITE if self else None
 
     def common_folder(self, path: Path, sticky: bool = True) -> None:
         """Make a folder that everyone adds to. In a sticky one, nobody removes what is another's."""
@@ -39,7 +39,7 @@ class Group:
         if path.parent != self._workspace:
             self.common_folder(path.parent, sticky)
         path.mkdir(exist_ok=True)
-        self._set(path, self._bits | stat.S_ISGID | stat.S_ISVTX * sticky)
+        self._set(path, self._bits | stat.S_ISGID | (stat.S_ISVTX if sticky else 0))
 
     def common_file(self, path: Path) -> None:
         """Make a lock or an index that everyone writes."""
@@ -54,7 +54,7 @@ class Group:
             return
         is_folder = os.path.isdir(path)
         runs = ENTER if is_folder or os.access(path, os.X_OK) else 0
-        self._set(path, self._bits & (READ | runs) | stat.S_ISGID * is_folder)
+        self._set(path, (self._bits & (READ | runs)) | (stat.S_ISGID if is_folder else 0))
         with suppress(OSError):
             for child in path.iterdir() if is_folder else ():
                 self.show(child)

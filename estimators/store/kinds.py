@@ -51,13 +51,12 @@ def scalar_text(value: Any) -> str:
         raise ConfigurationError(f"{value!r} can only be a value of environment_variables.", hint)
     require(isinstance(value, str | numbers.Number | os.PathLike) or type(value).__module__ == "numpy")
     require(not getattr(value, "shape", ()))
-    text = (
-        os.fsdecode(value)
-        if isinstance(value, os.PathLike)
-        else str.__str__(value)
-        if isinstance(value, str)
-        else str(value)
-    )
+    if isinstance(value, os.PathLike):
+        text = os.fsdecode(value)
+    elif isinstance(value, str):
+        text = str.__str__(value)  # Of an enum that is a string, its value and not its name.
+    else:
+        text = str(value)
     require("\0" not in text)
     text.encode("utf-8", "surrogateescape")
     return text

@@ -54,10 +54,14 @@ def _nothing_to_do(*_: Any, **__: Any) -> None:
     pass
 
 
-def _skip_initialization(module: Any) -> None:
-    for name in ("initialize_tpu_system", "shutdown_tpu_system"):
+def _skip(module: Any, *functions: str) -> None:
+    for name in functions:
         if hasattr(module, name):
             setattr(module, name, _nothing_to_do)
+
+
+def _skip_initialization(module: Any) -> None:
+    _skip(module, "initialize_tpu_system", "shutdown_tpu_system")
 
 
 def _replace_resolver(module: Any) -> None:
@@ -86,9 +90,7 @@ def _replace_strategies(module: Any) -> None:
 
 
 def _skip_connection(module: Any) -> None:
-    for name in ("connect_to_cluster", "connect_to_remote_host"):
-        if hasattr(module, name):
-            setattr(module, name, _nothing_to_do)
+    _skip(module, "connect_to_cluster", "connect_to_remote_host")
 
 
 def _keep_sessions_here(module: Any) -> None:

@@ -140,8 +140,9 @@ def _model_class() -> Any:
 
         def compile(self, *arguments: Any, **options: Any) -> None:
             given = inspect.signature(super().compile).bind(*arguments, **options).arguments
-            for name in filter(given.get, NOT_ON_A_TPU):
-                raise ValueError(f"A TPU model cannot be compiled with {name}.")
+            for name in NOT_ON_A_TPU:
+                if given.get(name):
+                    raise ValueError(f"A TPU model cannot be compiled with {name}.")
             super().compile(*arguments, **options)
             self._plain.compile(*arguments, **options)
 

@@ -83,7 +83,9 @@ def restore(model: Any, path: str) -> None:
 def optimizer_variables(model: Any) -> List[Any]:
     optimizer = getattr(model.optimizer, "optimizer", model.optimizer)  # Keras wraps those of tf.train.
     variables = getattr(optimizer, "variables", None)
-    return list(optimizer.weights if variables is None else variables() if callable(variables) else variables)
+    if variables is None:
+        return list(optimizer.weights)
+    return list(variables() if callable(variables) else variables)
 
 
 def _backend() -> Any:

@@ -154,14 +154,19 @@ def checked(config: Any) -> Dict[str, Any]:
     if hyperparameters.least_batch_size(parameters) < slots:
         path = ("hyperparameters", hyperparameters.BATCH_SIZE)
         raise FieldError(path, f"is below slots_per_trial, {slots}", "Each slot needs one sample or more.")
+    if result["searcher"]["name"] == "grid":
+        _check_grid(parameters)
+    return result
+
+
+def _check_grid(parameters: Dict[str, Any]) -> None:
     size = 1
-    for name, parameter in parameters.items() if result["searcher"]["name"] == "grid" else ():
+    for name, parameter in parameters.items():
         if "minval" in parameter and not parameter["count"]:
             raise FieldError(("hyperparameters", name, "count"), "is missing", "A grid needs it for each range.")
         size *= hyperparameters.grid_size(parameter)
     if size > MOST_TRIALS:
         raise FieldError(("hyperparameters",), f"make a grid of {size} trials", f"Keep it to {MOST_TRIALS}.")
-    return result
 
 
 def surprises(config: Dict[str, Any]) -> List[str]:

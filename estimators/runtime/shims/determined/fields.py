@@ -57,7 +57,7 @@ def number(above: float = -math.inf) -> Check:
                 return float(value)
         except (TypeError, ValueError, OverflowError):
             pass
-        raise wrong(value, path, "a number" + f" above {above:g}" * (above > -math.inf))
+        raise wrong(value, path, f"a number above {above:g}" if above > -math.inf else "a number")
 
     return check
 
@@ -69,8 +69,9 @@ def whole(least: float = -math.inf, most: float = math.inf) -> Check:
                 return int(float(value))
         except (TypeError, ValueError, OverflowError):
             pass
-        bounds = f" from {least} to {most}" if most < math.inf else f", {least} or more" * (least > -math.inf)
-        raise wrong(value, path, f"a whole number{bounds}")
+        if most < math.inf:
+            raise wrong(value, path, f"a whole number from {least} to {most}")
+        raise wrong(value, path, f"a whole number, {least} or more" if least > -math.inf else "a whole number")
 
     return check
 
