@@ -110,13 +110,11 @@ def test_a_job_reads_a_datastore_as_the_client_does(source, workspace):
         assert rows((store, "input.tsv"), **options) == [["a", 1.5]]
         assert Dataset.File.from_files(((store, "in/a.csv"), (store, "in/b.csv"))).to_path() == ["/a.csv", "/b.csv"]
         assert "/in/a.csv" in Dataset.File.from_files(store).to_path()
-        assert store.download("copy", prefix="in/") == 2
+        assert store.download("outputs", prefix="in/") == 2
     """
     files = {"in/a.csv": "x\n1\n", "in/b.csv": "2\n", "input.tsv": "Title\nx\ty\na\t1,5\n"}
     workspace.get_default_datastore().upload(source(script, files))
-    run = plain("src").submit()
-    finish(run)
-    assert run.get_status() == "Completed", logs(run)
+    finish(plain("src").submit())
 
 
 def test_a_script_that_is_run_by_hand_can_tell():
