@@ -124,7 +124,8 @@ class Environment(Section):
         return ImageBuildDetails(workspace.store, f"{registered.name}:{registered.version}")
 
     def build_local(self, workspace: HasStore, platform: object = None, **kwargs: Any) -> None:
-        if ignored := ["platform", *kwargs] if platform else list(kwargs):
+        ignored = ["platform", *kwargs] if platform else list(kwargs)
+        if ignored:
             warn(f"{', '.join(ignored)} has no effect here.")
         self.build(workspace).wait_for_completion(raise_on_error=True)
 
