@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from estimators.build import mirrors
 from estimators.build.lock import Lock, PipPackage, Recipe
-from estimators.build.steps import run_tool, step, tool_environment
+from estimators.build.steps import pack_wheel, run_tool, step, tool_environment
 from estimators.config.catalogue import Entry, Horovod, version_order
 from estimators.config.packages import Package, identity, parse_all
 from estimators.config.support import HOROVOD_LIMITS, too_new_for_horovod
@@ -80,14 +80,17 @@ def _horovod_variables(horovod: PipPackage, lock: Lock, entry: Entry | None) -> 
     if version < [0, 20]:
         return variables | {"CFLAGS": "-g0 -w -include stdexcept"}
     # CMake puts -g last, and only GCC's -gtoggle cancels it from any position.
-    variables["CXXFLAGS"] = "-gtoggle " * (lock.platform in TRIPLES) + "-w -include stdexcept"
+    no_debug = "-gtoggle " if lock.platform in TRIPLES else ""
+    variables["CXXFLAGS"] = f"{no_debug}-w -include stdexcept"
     # With any MAKEFLAGS, 0.20 writes a command line that CMake rejects.
     return variables | ({"MAKEFLAGS": ""} if version < [0, 21] else {})
 
 
 def compiled_wheels(prefix: Path, lock: Lock, pip: Pip, settings: Settings) -> list[Path]:
     wheels: list[Path] = []
-    for package in (package for package in lock.pip if package.name in lock.compiled):
+    for package in lock.pip:
+        if package.name not in lock.compiled:
+            continue
         recipe = lock.compiled[package.name]
         folder = Path(settings.cache, "wheels", digest([package, recipe, _linked_to(package, lock), lock.platform]))
         with sole_builder(folder, f"the same {package.name} wheel"):
@@ -174,6 +177,4 @@ def _relocatable(scratch: Path, patchelf: Path) -> Path:
         search = "$ORIGIN" + "/.." * (len(library.relative_to(root).parts) + 1)
         run_tool("Setting a library's search path", [patchelf, "--force-rpath", "--set-rpath", search, library])
     shutil.rmtree(scratch / "built")
-    (scratch / "built").mkdir()
-    run_tool("Packing the wheel", [sys.executable, "-m", "wheel", "pack", "-d", scratch / "built", root], quiet=True)
-    return scratch / "built"
+    return pack_wheel(root, scratch / "built")

@@ -16,9 +16,10 @@ from estimators.errors import ConfigurationError, warn
 from estimators.runtime.run import Run
 from estimators.store import kinds
 from estimators.store.credentials import redact
+from estimators.store.keys import fold, located, match_keys
 from estimators.store.secret_names import Secret
 from estimators.store.text_files import find_path
-from estimators.store.yaml_files import Verbatim, fold, located, match_keys, read_mapping
+from estimators.store.yaml_files import Verbatim, read_mapping
 
 INLINE_PACKAGES = "condaDependencies"
 # Fields that hold a path relative to the source directory.
@@ -39,7 +40,7 @@ def read_section(section: Section, document: Any, file: Path, base: Path) -> Non
         section.anchor(base)
         if inline := document.get(spellings.get(INLINE_PACKAGES)):
             with located(document, spellings[INLINE_PACKAGES], where):
-                if others := [name for name in PACKAGE_SOURCES[1:] if getattr(section, name)]:
+                if others := section.additions():
                     hint = "Move those packages into the list."
                     raise ConfigurationError(f"{INLINE_PACKAGES} is the whole list; it excludes {others[0]}.", hint)
                 inline = kinds.instance_of(dict).check(inline, INLINE_PACKAGES)
@@ -169,8 +170,10 @@ def to_plain(value: Any, name: str, base: Path) -> Any:
         return {"path": str(find_path(os.fspath(value), Path.cwd()))}
     if isinstance(value, os.PathLike):
         path = find_input(value, base)
-        inner = path and not os.path.isabs(value) and path.is_relative_to(base)
-        return {"path": os.fspath(value) if inner else str(path)} if path else os.fspath(value)
+        if path is None:
+            return os.fspath(value)
+        is_inner = not os.path.isabs(value) and path.is_relative_to(base)
+        return {"path": os.fspath(value) if is_inner else str(path)}
     if isinstance(value, Mapping):
         return {str(key): to_plain(item, name, base) for key, item in value.items()}
     if isinstance(value, list):

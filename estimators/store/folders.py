@@ -6,6 +6,7 @@ import os
 import stat
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from estimators.errors import WorkspaceError, nearest_hint
 from estimators.runtime.records import RunFolder
@@ -48,8 +49,9 @@ class Store:
             group.common_folder(self.runs)
             group.common_folder(self.path / "digests")
             last = self.objects / "ff"
-            for number in () if last.exists() and last.stat().st_mode & stat.S_ISVTX else range(256):
-                group.common_folder(self.objects / f"{number:02x}")
+            if not (last.exists() and last.stat().st_mode & stat.S_ISVTX):
+                for number in range(256):
+                    group.common_folder(self.objects / f"{number:02x}")
 
     def make_known(self, cache: str) -> None:
         """Workspaces may share a cache, and `gc` must respect the runs of them all."""
@@ -61,3 +63,10 @@ class Store:
     @staticmethod
     def all_using(cache: str) -> list[Store]:
         return [Store(link) for link in Path(cache, "workspaces").glob("*") if link.is_dir()]
+
+
+class HasStore(Protocol):
+    """A workspace, as far as the layers below `runs` know one."""
+
+    @property
+    def store(self) -> Store: ...
