@@ -26,7 +26,6 @@ _EXPORTS = {
     "data.datasets": ["DatasetConsumptionConfig", "FileDataset", "TabularDataset"],
     "data.datastore": ["Datastore"],
     "data.factories": ["Dataset", "FileDatasetFactory", "TabularDatasetFactory"],
-    "data.formats": ["PromoteHeadersBehavior"],
     "data.outputs": ["OutputFileDatasetConfig"],
     "data.references": ["DataPath", "DataReference"],
     "errors": [
@@ -79,6 +78,7 @@ _EXPORTS = {
     "runs.run": ["Run"],
     "runs.workspace": ["Experiment", "Workspace"],
     "runtime.columns": ["DataType"],
+    "runtime.formats": ["PromoteHeadersBehavior"],
     "runtime.models": ["Model"],
     "runtime.run": ["_OfflineRun"],
     "runtime.sdk_names": ["ResourceConfiguration", "get_run", "set_diagnostics_collection"],

@@ -31,7 +31,6 @@ from estimators.data.datastore import Datastore as Datastore
 from estimators.data.factories import Dataset as Dataset
 from estimators.data.factories import FileDatasetFactory as FileDatasetFactory
 from estimators.data.factories import TabularDatasetFactory as TabularDatasetFactory
-from estimators.data.formats import PromoteHeadersBehavior as PromoteHeadersBehavior
 from estimators.data.outputs import OutputFileDatasetConfig as OutputFileDatasetConfig
 from estimators.data.references import DataPath as DataPath
 from estimators.data.references import DataReference as DataReference
@@ -86,6 +85,7 @@ from estimators.runs.run import Run as Run
 from estimators.runs.workspace import Experiment as Experiment
 from estimators.runs.workspace import Workspace as Workspace
 from estimators.runtime.columns import DataType as DataType
+from estimators.runtime.formats import PromoteHeadersBehavior as PromoteHeadersBehavior
 from estimators.runtime.models import Model as Model
 from estimators.runtime.run import _OfflineRun as _OfflineRun
 from estimators.runtime.sdk_names import ResourceConfiguration as ResourceConfiguration

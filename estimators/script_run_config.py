@@ -173,7 +173,7 @@ class ScriptRunConfig:
         if tags is not None and not isinstance(tags, Mapping):
             raise ConfigurationError(f"tags cannot be {tags!r}.", "Give a dict such as {'model': 'mlp'}.")
         store = experiment.workspace.store
-        settings = load_settings()._replace(home=str(store.path))
+        settings = load_settings(store.path)
         job, source, warnings = self._freeze(settings)
         snapshot = partial(take_snapshot, source, store)
         origin = str(archives.origin(source.root))

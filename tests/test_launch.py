@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from estimators import Environment, Estimator, MpiConfiguration, RunFailedError, ScriptRunConfig
+from estimators.runtime.system import usable_cores
 from estimators.runtime.wrapper import expand
-from estimators.store.system import usable_cores
 from tests.support import containers_of, failure, finish, logs, plain, processes_of, two_ranks, until
 
 REPORT_WORLD = """

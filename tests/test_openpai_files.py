@@ -11,7 +11,7 @@ from estimators import ConfigurationError, UnsupportedError
 from estimators.legacy import job_files
 from estimators.legacy.job_files import load_job_file
 from estimators.legacy.openpai.reading import read_job_file
-from estimators.store.system import usable_cores
+from estimators.runtime.system import usable_cores
 from tests.support import command
 
 V1 = """{ // a comment with "quotes", and a { brace

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from estimators import Resources, Workspace
-from estimators.store.system import usable_cores
+from estimators.runtime.system import usable_cores
 from tests.support import finish, logs, plain, processes_of, until
 
 HOLD = """

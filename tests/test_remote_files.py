@@ -14,7 +14,7 @@ from estimators.compute.remote import environment, trees
 from estimators.compute.remote.copies import Copy, fetch_copy, send_copy
 from estimators.compute.remote.mirror import Mirror
 from estimators.compute.remote.sending import send_copies, until_sent
-from estimators.compute.remote.shell import LoginError, OwnShell, exchange, on_all
+from estimators.compute.remote.shell import LoginError, OwnShell, UnreachableError, exchange, on_all
 from estimators.runtime.gang.folder import GangFolder
 from estimators.store.settings import load_settings
 
@@ -165,8 +165,8 @@ class Dropping(OwnShell):
     def __init__(self, size):
         self._size = size
 
-    def _exchange(self, script, upload, output, login):
-        return super()._exchange(script, upload and io.BytesIO(upload.read(self._size)), output, login)
+    def _exchange(self, call):
+        return super()._exchange(call._replace(upload=call.upload and io.BytesIO(call.upload.read(self._size))))
 
 
 def test_half_an_environment_is_never_kept(tmp_path, monkeypatch):
@@ -212,8 +212,18 @@ def test_sending_waits_for_a_login_and_says_so(tmp_path):
 
 def test_a_profile_changes_nothing_that_a_script_does_or_prints(tmp_path):
     class LoginShell(OwnShell):
-        def _exchange(self, script, upload, output, login):
-            return exchange(["bash", "-l", "-s"], {"HOME": str(tmp_path)}, script, upload, output)
+        def _exchange(self, call):
+            return exchange(["bash", "-l", "-s"], {"HOME": str(tmp_path)}, call)
 
     write(tmp_path, {".bash_profile": "echo Welcome; set -Cfu", ".bash_logout": "echo Goodbye", "old": ""})
     assert LoginShell().run("cd; echo $unset new > old; cat ol?") == "new\n"
+
+
+@pytest.mark.parametrize("upload", [None, b"x" * (1 << 20)], ids=["plain", "with an upload"])
+def test_a_call_that_hangs_is_given_up_and_one_that_trickles_is_not(tmp_path, monkeypatch, upload):
+    monkeypatch.setattr("estimators.compute.remote.shell.SILENCE_SECONDS", 3)
+    os.mkfifo(tmp_path / "hung")
+    with pytest.raises(UnreachableError, match="did nothing for 3 s"):
+        SHELL.run(f"cat {tmp_path}/hung", upload and io.BytesIO(upload))
+    (tmp_path / "hung").write_text("")
+    assert SHELL.run("for _ in $(seq 50); do printf .; sleep 0.1; done") == "." * 50

@@ -27,6 +27,7 @@ from estimators import (
 )
 from estimators.planning.secrets import looks_secret
 from estimators.runtime.masking import StreamMask
+from estimators.runtime.system import usable_cores
 from estimators.store.secrets import (
     make_private_folder,
     private_folder,
@@ -34,7 +35,6 @@ from estimators.store.secrets import (
     secrets_folder,
     tie_to_run,
 )
-from estimators.store.system import usable_cores
 from tests.secret_search import check_secrets_stay_secret, in_files, in_processes, new_value
 from tests.support import command, failure, finish, logs, plain, two_ranks, until
 

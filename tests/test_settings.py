@@ -1,7 +1,8 @@
+import platformdirs
 import pytest
 
 from estimators import ConfigurationError
-from estimators.store.settings import load_settings, settings_file
+from estimators.store.settings import load_settings, settings_file, user_folder
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -31,3 +32,10 @@ def test_a_cache_that_cannot_be_on_the_path_is_refused(monkeypatch):
     monkeypatch.setenv("ESTIMATORS_CACHE", "/data/a:b")
     with pytest.raises(ConfigurationError, match="colon"):
         load_settings()
+
+
+@pytest.mark.parametrize("kind", ["config", "data", "cache"])
+@pytest.mark.parametrize("chosen", ["", " ", "/some/where", "/some/where/"])
+def test_the_users_folders_are_where_platformdirs_has_them(monkeypatch, kind, chosen):
+    monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", chosen)
+    assert user_folder(kind) == getattr(platformdirs, f"user_{kind}_path")("estimators")

@@ -21,7 +21,7 @@ from tests.support import finish, logs, plain
 
 HEAVY = {
     *("docker", "filelock", "fsspec", "numpy", "optuna", "packaging", "pandas", "pathspec", "psutil", "rattler"),
-    *("rich", "ruamel", "typer", "click", "starlette", "kubernetes", "IPython"),
+    *("rich", "ruamel", "typer", "click", "platformdirs", "starlette", "kubernetes", "IPython"),
     *("ast", "asyncio", "concurrent", "dataclasses", "http", "inspect", "logging", "sqlite3", "ssl", "tarfile"),
 }
 OTHER_LAYERS = tuple(f"estimators.{name}" for name in ("cli", "data", "legacy", "tuning", "ui", "runtime.gang"))

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from estimators import Chainer, Workspace
-from estimators.store.system import usable_cores
+from estimators.runtime.system import usable_cores
 from tests.secret_search import in_files, new_value
 from tests.support import containers_of, finish, logs, missing_service, processes_of, until
 from tests.users import User

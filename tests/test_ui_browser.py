@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect, sync_playwright
 
 from estimators import Resources
-from estimators.store.system import usable_cores
+from estimators.runtime.system import usable_cores
 from estimators.tuning import GridParameterSampling, HyperDriveConfig, PrimaryMetricGoal, choice
 from tests.support import ROOT, finish, missing_service, plain, two_ranks, until
 from tests.ui_support import JOB, MARKUP, logging_run, serving, written_run

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from estimators.build.lock import Lock
 from estimators.build.steps import step, tool_environment
-from estimators.store.system import usable_cores
+from estimators.runtime.system import usable_cores
 
 NEVER_IMPORTED = {"test", "tests", "idlelib", "turtledemo", "__pycache__"}
 

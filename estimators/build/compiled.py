@@ -22,9 +22,9 @@ from estimators.config.packages import Package, identity, parse_all
 from estimators.config.support import HOROVOD_LIMITS, too_new_for_horovod
 from estimators.errors import BuildError
 from estimators.job import Packages
+from estimators.runtime.system import usable_cores
 from estimators.store.records import digest, sole_builder
 from estimators.store.settings import Settings
-from estimators.store.system import usable_cores
 
 if TYPE_CHECKING:
     from estimators.build.pip import Pip

@@ -14,6 +14,7 @@ import typer
 
 from estimators.cli.output import AsJson, print_json, print_table
 from estimators.errors import EstimatorError
+from estimators.runtime.system import usable_cores
 from estimators.store import system
 from estimators.store.settings import Settings, load_settings, settings_file
 
@@ -68,7 +69,7 @@ def _examine(network: bool) -> Iterator[Finding]:
     from estimators.compute.gpus import visible_cards
 
     cards = ", ".join(card.name for card in visible_cards())
-    yield Finding("hardware", "ok", f"{system.usable_cores()} cores; {cards or 'no NVIDIA GPU'}")
+    yield Finding("hardware", "ok", f"{usable_cores()} cores; {cards or 'no NVIDIA GPU'}")
 
 
 def _folder(check: str, path: str, variable: str) -> Finding:

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from estimators.cli.options import Filter, OfExperiment, open_workspace
-from estimators.cli.output import AsJson, counted, print_json
-from estimators.errors import ConfigurationError, WorkspaceError
+from estimators.cli.output import AsJson, print_json
+from estimators.errors import ConfigurationError, WorkspaceError, counted
 
 
 def export(

@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 from estimators.cli.options import apply_cpu, open_workspace
-from estimators.cli.output import AsJson, counted, print_json, print_table
-from estimators.errors import ConfigurationError, nearest_hint
+from estimators.cli.output import AsJson, print_json, print_table
+from estimators.errors import ConfigurationError, counted, nearest_hint
 from estimators.store import kinds
 
 Driver = Annotated[Path | None, typer.Argument(metavar="FILE", help="A .py or .ipynb file.", show_default=False)]

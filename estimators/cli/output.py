@@ -31,10 +31,6 @@ def print_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
         print(indent + line)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
-
-
 def printable(text: object) -> str:
     """A job chose its names, and they must not drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: f"\\x{ord(control[0]):02x}", str(text))

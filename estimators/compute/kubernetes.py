@@ -20,8 +20,10 @@ from estimators.compute import kubernetes_objects as objects
 from estimators.compute import local_prepare
 from estimators.compute.kubernetes_api import CONFLICT, FORBIDDEN, NOT_FOUND, ApiError, Namespace, PodShell
 from estimators.compute.kubernetes_state import NO_IMAGE, job_state
+from estimators.compute.nodes import accounts
 from estimators.compute.remote import trees
 from estimators.compute.remote.attempt import State
+from estimators.compute.remote.scripts import agent_line
 from estimators.compute.remote.shell import Shell
 from estimators.compute.remote.target import RemoteTarget
 from estimators.compute.target import Prepared, Request
@@ -99,7 +101,7 @@ class KubernetesTarget(RemoteTarget):
         script = [
             f"run={quote(run.path)} node=$JOB_COMPLETION_INDEX log=node-$JOB_COMPLETION_INDEX; mkdir -p {quote(home)}",
             '[ "$node" != 0 ] || log=launcher; exec >> "$run/console/$log$(cat "$run/mark").log" 2>&1',
-            f'cd "$run/runtime" && exec {self.agent_line(prepared, variables, [f"{name}-0.{name}"])}\n',
+            f'cd "$run/runtime" && exec {agent_line(run, prepared, variables, [f"{name}-0.{name}"])}\n',
         ]
         image = images.reference(prepared, self.definition, self.settings)
         items = [objects.service(name), objects.indexed_job(name, job, image, run.file("node.sh"))]
@@ -123,9 +125,7 @@ class KubernetesTarget(RemoteTarget):
         trees.send(self._shell, self.there.path, self.attempt_files(request, with_private=False))
         user = objects.user_of(self.job)
         files = {path.name: path.read_bytes() for path in private_folder(self.folder.id).iterdir() if path.is_file()}
-        files["passwd"] = (
-            f"root:x:0:0::/root:/bin/sh\nuser:x:{user}:{user}::{self.site['cache']}/home:/bin/sh\n".encode()
-        )
+        files["passwd"] = accounts(f"{user}:{user}", f"{self.site['cache']}/home").encode()
         secret = objects.secret(self._name, {name: base64.b64encode(data).decode() for name, data in files.items()})
         for item in (secret, *json.loads(request.files["objects.json"])["items"]):
             self._namespace.attempt(CONFLICT, "create", item["kind"].lower(), item)

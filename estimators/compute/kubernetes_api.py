@@ -10,14 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from typing import IO, Any
+from typing import Any
 
 from estimators.compute.kubernetes_objects import CONTAINER
-from estimators.compute.remote.shell import LoginError, Shell, UnreachableError
+from estimators.compute.remote.shell import Call, LoginError, Shell, UnreachableError
 from estimators.errors import TargetError, UnsupportedError
 
 ANSWER_SECONDS = 15
-SILENCE_SECONDS = 600
 RENEWAL_SECONDS = 10
 OUTPUT_CHANNEL, STATUS_CHANNEL = b"\x01", b"\x03"
 FORBIDDEN, NOT_FOUND, CONFLICT = 403, 404, 409
@@ -77,7 +76,7 @@ class Namespace:
                 raise
             return None
 
-    def execute(self, pod: str, script: bytes, upload: IO[bytes] | None, output: IO[bytes]) -> tuple[int, str]:
+    def execute(self, pod: str, call: Call) -> tuple[int, str]:
         from kubernetes.stream import stream
 
         self._renew_login()
@@ -86,17 +85,17 @@ class Namespace:
         channels: dict[str, Any] = {"stdin": True, "stdout": True, "stderr": True, "tty": False}
         channels |= {"container": CONTAINER}  # A webhook may have added another.
         with self._translating():
-            call = api.connect_get_namespaced_pod_exec
-            session = stream(call, pod, self.name, command=["bash", "-s"], _preload_content=False, **channels)
+            connect = api.connect_get_namespaced_pod_exec
+            session = stream(connect, pod, self.name, command=["bash", "-s"], _preload_content=False, **channels)
             try:
-                session.sock.settimeout(SILENCE_SECONDS)
-                session.write_stdin(script)
-                while upload and session.is_open() and (block := upload.read(1 << 18)):
+                session.sock.settimeout(call.seconds)
+                session.write_stdin(call.script)
+                while call.upload and session.is_open() and (block := call.upload.read(1 << 18)):
                     session.write_stdin(block)
                 # Frame by frame, since the session's own reading keeps all the output in memory.
                 errors, frame = io.BytesIO(), b""
                 while frame[:1] != STATUS_CHANNEL or len(frame) == 1:
-                    (output if frame[:1] == OUTPUT_CHANNEL else errors).write(frame[1:])
+                    (call.output if frame[:1] == OUTPUT_CHANNEL else errors).write(frame[1:])
                     frame = session.sock.recv_data()[1]
                 result = json.loads(frame[1:])
             finally:
@@ -169,10 +168,10 @@ class PodShell(Shell):
         self._ready = ready
         self._pod: tuple[Namespace, str] | None = None
 
-    def _exchange(self, script: bytes, upload: IO[bytes] | None, output: IO[bytes], login: bool) -> tuple[int, str]:
+    def _exchange(self, call: Call) -> tuple[int, str]:
         namespace, name = pod = self._pod or self._ready()
         self._pod = None  # After a failure it is looked at again.
-        result = namespace.execute(name, b"touch /tmp/used\n" + script, upload, output)
+        result = namespace.execute(name, call._replace(script=b"touch /tmp/used\n" + call.script))
         self._pod = pod
         return result
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from estimators.job import Job
+from estimators.runtime.system import usable_cores
 from estimators.store.kinds import size_in_bytes
-from estimators.store.system import usable_cores
 
 
 def capped(job: Job, warnings: list[str]) -> Job:

@@ -18,9 +18,10 @@ from estimators.launch.mpi import MpiBuild
 from estimators.launch.ranks import description
 from estimators.runtime.records import RunFolder
 from estimators.runtime.roster import LOOPBACK, free_ports, port_names
+from estimators.runtime.system import usable_cores
 from estimators.store.records import read_record
 from estimators.store.settings import Settings
-from estimators.store.system import host_platform, usable_cores
+from estimators.store.system import host_platform
 
 # build/ is loaded where it is used, so that a job with no image or packages starts sooner.
 if TYPE_CHECKING:

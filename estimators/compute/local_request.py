@@ -10,9 +10,9 @@ from estimators.job import Job
 from estimators.launch import ranks
 from estimators.runtime.records import RunFolder
 from estimators.runtime.roster import LOOPBACK, roster
+from estimators.runtime.system import usable_cores
 from estimators.store.secrets import private_folder
 from estimators.store.settings import Settings
-from estimators.store.system import usable_cores
 
 
 def request(job: Job, prepared: Prepared, folder: RunFolder, settings: Settings) -> Request:
@@ -45,12 +45,9 @@ def _with_agents(
         command = [*(["env", *own] if own else []), *gang.command(prepared.python, folder), str(index)]
         requests.append(node.wrap(command, variables, folder.runtime))
     first = requests[0]
-    shares_the_host = not first.container or any(
-        word in ("host", "--network=host", "--net=host") for word in first.command
-    )
-    settings = gang.Gang(prepared.cores, folder.work if first.container else None, on_loopback=shares_the_host)
-    launch = gang.description(job, folder, nodes[0].input_paths(), settings, prepared.mpi)
-    launch["gang"]["thread_variables"] = ranks.thread_variables({**variables, **job.variables})
+    work = folder.work if first.container or job.shares_work else None
+    settings = gang.Gang(prepared.cores, work, on_loopback=nodes[0].is_on_the_hosts_network)
+    launch = gang.description(job, folder, nodes[0].input_paths(), settings, prepared.mpi, inherited=variables)
     return first._replace(launch=launch, others=[each.command for each in requests[1:]])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Protocol
 
 from estimators.build.engine import mount_option
@@ -25,6 +26,9 @@ OUTER_LAUNCHER = ("OMPI_COMM_WORLD_", "OMPI_MCA_ess", "OMPI_MCA_orte_", "PMI_", 
 
 
 class Node(Protocol):
+    @property
+    def is_on_the_hosts_network(self) -> bool: ...
+
     def input_paths(self) -> dict[str, str]:
         """Each input's variable, and its path as the job sees it."""
 
@@ -33,6 +37,8 @@ class Node(Protocol):
 
 
 class HostNode:
+    is_on_the_hosts_network = True
+
     def __init__(self, job: Job, prepared: Prepared) -> None:
         self._job, self._prepared = job, prepared
 
@@ -80,9 +86,13 @@ class ContainerNode:
             options += [f"--network={network}", f"--hostname=node-{self._index}"]
         options += [f"--env={key}={value}" for key, value in (values | dict(variables)).items()]
         run = ["docker", "run", *options, *self._container.arguments, "--entrypoint=", str(prepared.image_id)]
-        accounts = f"root:x:0:0::/root:/bin/sh\nuser:x:{uid}:{gid}::{HOME_IN_CONTAINER}:/bin/sh\n"
-        files = {"passwd": accounts} if uid else {}
+        files = {"passwd": accounts(f"{uid}:{gid}", HOME_IN_CONTAINER)} if uid else {}
         return Request([*run, *command], {}, files, {}, container=name, network=network, after=self._giving_back())
+
+    @property
+    def is_on_the_hosts_network(self) -> bool:
+        words = [*_proxy_options(self._container), *self._container.arguments]
+        return any(re.fullmatch(r"--net(work)?[= ]host", text) for text in (*words, *map(" ".join, pairwise(words))))
 
     def _giving_back(self) -> list[str]:
         """The command that makes what root wrote the user's own, so that it can be kept or removed."""
@@ -117,6 +127,11 @@ class ContainerNode:
         return [*(mount_option(*pair, "readonly") for pair in read_only), *(mount_option(*pair) for pair in writable)]
 
 
+def accounts(user: str, home: str) -> str:
+    """A container's /etc/passwd, for programs that look their user up. `user` is "uid:gid"."""
+    return f"root:x:0:0::/root:/bin/sh\nuser:x:{user}::{home}:/bin/sh\n"
+
+
 def memory_options(job: Job, container: Container) -> list[str]:
     sizes = {"shm-size": container.shm_size, "memory": job.memory, "memory-swap": job.memory}
     return [f"--{name}={size_in_bytes(size)}" for name, size in sizes.items() if size]
@@ -128,16 +143,8 @@ def container_name(folder: RunFolder, node: int = 0) -> str:
 
 def giving_back(paths: Sequence[str], owner: str, image: str) -> list[str]:
     options = ["--rm", "--pull=never", "--network=none", "--user=0:0", *(mount_option(path, path) for path in paths)]
-    return [
-        "docker",
-        "run",
-        *options,
-        "--entrypoint=",
-        image,
-        "find",
-        *paths,
-        *f"-user 0 -exec chown -h {owner} {{}} +".split(),
-    ]
+    change = ["find", *paths, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]
+    return ["docker", "run", *options, "--entrypoint=", image, *change]
 
 
 def node_cards(job: Job, node: int) -> list[str]:

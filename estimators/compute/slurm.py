@@ -18,7 +18,8 @@ from estimators.compute.remote import probe, trees
 from estimators.compute.remote.attempt import State
 from estimators.compute.remote.environment import send_environment
 from estimators.compute.remote.openssh import SshShell
-from estimators.compute.remote.shell import OwnShell, Shell, UnreachableError
+from estimators.compute.remote.scripts import agent_line
+from estimators.compute.remote.shell import NoRoomError, OwnShell, Shell, UnreachableError
 from estimators.compute.remote.target import RemoteTarget
 from estimators.compute.slurm_script import PLAIN_COMMANDS
 from estimators.compute.target import Prepared, Request
@@ -34,6 +35,7 @@ CONTROLLER_AWAY = re.compile(
     "Unable to contact slurm controller|backup controller in standby|temporarily unable"
     "|Socket timed out|Zero Bytes were transmitted"
 )
+SUBMIT_LIMIT = re.compile(r"(?:QOS|Assoc)(?:Max|Grp)SubmitJob\w*")
 # A site's own commands may print more than Slurm's.
 JOB_ID = re.compile(r"(?m)^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$")
 STATE_LINE = re.compile(r"(?m)^([A-Z_]+)\|(.*)$")
@@ -112,7 +114,7 @@ class SlurmTarget(RemoteTarget):
             job.cores, f"{scratch}/work", scheduler=True, resumable=resumable, join_seconds=JOIN_SECONDS
         )
         variables = prepared.launcher_variables(job, has_agents=True) | {"ESTIMATORS_PRIVATE": run.file("private")}
-        agent = self.agent_line(prepared, variables, ())
+        agent = agent_line(run, prepared, variables, ())
         files = {
             "job.sh": slurm_script.batch_script(job, run),
             "node.sh": slurm_script.node_script(
@@ -142,7 +144,7 @@ class SlurmTarget(RemoteTarget):
         run, first = self.there, GangFolder(self.there.path)
         command = shlex.join(word.replace(first.launcher_log, run.launcher_log) for word in request.command)
         trees.send(self.shells()[0], run.path, self.attempt_files(request), once=f"sent{run.mark}")
-        said = self._slurm(slurm_script.submitting(command, run))
+        said = self._slurm(slurm_script.submitting(command, run), slow=True)
         if not (found := JOB_ID.findall(said)):
             raise TargetError(f"sbatch printed no job id: {said}", "Look for the job with `squeue --me`.")
         write_atomically(self.folder.launcher_pid, ";".join(filter(None, found[-1])))
@@ -185,12 +187,14 @@ class SlurmTarget(RemoteTarget):
             number, words = self._job_words()
             self._slurm(f"scancel --quiet {words} {number}")
 
-    def _slurm(self, script: str) -> str:
+    def _slurm(self, script: str, slow: bool = False) -> str:
         try:
-            return self.shells()[0].run(f"{PLAIN_COMMANDS}\n{script}", login=True)
+            return self.shells()[0].run(f"{PLAIN_COMMANDS}\n{script}", login=True, slow=slow)
         except TargetError as error:
             if CONTROLLER_AWAY.search(error.message):
                 raise UnreachableError(error.message, "The run is looked for again shortly.") from None
+            if limit := SUBMIT_LIMIT.search(error.message):
+                raise NoRoomError(f"Slurm to take another of your jobs ({limit[0]})") from None
             if not isinstance(error, UnreachableError):
                 raise TargetError(error.message, "Check the target's partition, account, QoS and options.") from None
             raise
@@ -207,8 +211,8 @@ class SlurmTarget(RemoteTarget):
         return f"{self.site['cache']}/envs/{digest(prepared.prefix)}.tar.gz"
 
     def _require_accepted(self, job: Job, refusal: str, partitions: Sequence[str]) -> None:
-        """Nodes that are down just now are worth waiting for."""
-        if not refusal or "down, drained or reserved" in refusal:
+        """Nodes that are down just now, and room under a limit on jobs, are worth waiting for."""
+        if not refusal or "down, drained or reserved" in refusal or SUBMIT_LIMIT.search(refusal):
             return
         if CONTROLLER_AWAY.search(refusal):
             raise UnreachableError(f"Slurm does not answer: {' '.join(refusal.split())}", "Try again shortly.")

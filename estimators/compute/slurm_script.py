@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from shlex import quote, split
 from typing import Any
 
-from estimators.compute.remote.target import setup_lines
+from estimators.compute.remote.scripts import setup_lines
 from estimators.errors import ConfigurationError
 from estimators.job import Job
 from estimators.runtime.gang.folder import PAUSED, GangFolder
@@ -96,7 +96,9 @@ def batch_script(job: Job, run: GangFolder) -> str:
         ]
     step = '--nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --cpu-bind=none --mpi=none --export=ALL'
     lines += [
-        "export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK ESTIMATORS_LEADER=$(scontrol show hostnames | head -1)",
+        "export ESTIMATORS_LEADER=$(scontrol show hostnames | head -1)",
+        "# With no size of its own, the step has all the job's cores: under --exclusive, the whole node's.",
+        "unset SRUN_CPUS_PER_TASK SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK",
         "# On a node that is cut off, srun never hears of the other nodes' ends, and scancel cannot reach it.",
         'ended="$run/ranks/end$(cat "$run/mark")"',
         '(until [ -e "$ended" ]; do sleep 2; done; sleep 20; pkill -KILL -P $$ -x srun) &>/dev/null & guard=$!',

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import count, islice
 from shlex import quote
 from typing import Any
 
@@ -19,8 +20,9 @@ from estimators.compute.remote import probe, trees
 from estimators.compute.remote.attempt import State
 from estimators.compute.remote.environment import send_environment
 from estimators.compute.remote.openssh import SshShell
+from estimators.compute.remote.scripts import agent_line, setup_lines
 from estimators.compute.remote.shell import first_then_all, on_all, on_each
-from estimators.compute.remote.target import RemoteTarget, setup_lines
+from estimators.compute.remote.target import RemoteTarget
 from estimators.compute.target import Prepared, Request
 from estimators.errors import BuildError, TargetError
 from estimators.job import Job
@@ -50,19 +52,8 @@ class SshTarget(RemoteTarget):
         return [self._shell(name) for name in self._claimed()]
 
     def wait_for_turn(self, job: Job) -> Iterator[str]:
-        for tries in range(1 << 30):
-            held: dict[str, list[str]] = {}
-            reasons = []
-            for name, host in self.site["hosts"].items():
-                if len(held) < job.node_count:
-                    try:
-                        result = ssh_claims.claim(self._shell(name), host, job, self.folder.id)
-                    except TargetError as error:
-                        result = f"a host: {error.message} {error.hint or ''}".rstrip()
-                    if isinstance(result, str):
-                        reasons.append(result)
-                    else:
-                        held[name] = result
+        for tries in count():
+            held, reasons = self._claim_hosts(job)
             if len(held) == job.node_count:
                 write_record(self.folder.file(HOSTS_FILE), {"hosts": held})
                 return
@@ -152,6 +143,21 @@ class SshTarget(RemoteTarget):
         if os.path.exists(self.folder.file(HOSTS_FILE)):
             self.disks.each(lambda node: ssh_claims.release(self.shells()[node], self.folder.id))
 
+    def _claim_hosts(self, job: Job) -> tuple[dict[str, list[str]], list[str]]:
+        """The cards now held on each of the first hosts that have room, and why the others were passed over."""
+        hosts, held, reasons = self.site["hosts"], dict[str, list[str]](), []
+        untried = iter(hosts)
+        while names := list(islice(untried, job.node_count - len(held))):
+            results = on_each(names, lambda name: ssh_claims.claim(self._shell(name), hosts[name], job, self.folder.id))
+            for name, result in zip(names, results, strict=True):
+                if isinstance(result, TargetError):
+                    reasons.append(f"a host: {result.message} {result.hint or ''}".rstrip())
+                elif isinstance(result, str):
+                    reasons.append(result)
+                else:
+                    held[name] = result
+        return held, reasons
+
     def _shell(self, host: str) -> SshShell:
         return SshShell(host, self.definition["ssh_config"], self.job.target)
 
@@ -195,7 +201,7 @@ class SshTarget(RemoteTarget):
     def _node_script(self, job: Job, prepared: Prepared, inputs: Mapping[str, str]) -> str:
         run, leaders = self.there, self.site["hosts"][next(iter(self._claimed()))]["addresses"]
         variables = prepared.launcher_variables(job, has_agents=True) | {"ESTIMATORS_PRIVATE": run.file("private")}
-        agent = self.agent_line(prepared, variables, leaders)
+        agent = agent_line(run, prepared, variables, leaders)
         if prepared.image:
             written = {each.variable for each in job.data if each.writable}
             mounts = {inputs[name]: name in written for name in job.inputs} | {run.path: True}

@@ -11,7 +11,7 @@ from shlex import quote
 from estimators.build import base_image, engine, registry
 from estimators.build.engine import Image, mount_option
 from estimators.build.steps import step
-from estimators.compute.nodes import HOME_IN_CONTAINER, container_name, giving_back, memory_options
+from estimators.compute.nodes import HOME_IN_CONTAINER, accounts, container_name, giving_back, memory_options
 from estimators.compute.remote.shell import Shell, on_all
 from estimators.compute.target import Prepared
 from estimators.errors import BuildError
@@ -28,7 +28,7 @@ def find_image(shells: Sequence[Shell], container: Container, settings: Settings
         name = base_image.image_name(container, settings)
         pull = f" || docker pull -q -- {quote(name)}" * (bool(container.image) and registry.may_pull(name, settings))
         script = f"docker image inspect -- {quote(name)} >/dev/null 2>&1{pull} || true\n{_asking_for(name)}"
-        if container.dockerfile or not all(on_all(shells, lambda shell: "there" in shell.run(script))):
+        if container.dockerfile or not all(on_all(shells, lambda shell: "there" in shell.run(script, slow=True))):
             raise
         return Image(name, name, "", "", "", {})
 
@@ -51,7 +51,7 @@ def send_image(shells: Sequence[Shell], name: str, image_id: str, scratch: str) 
 
         def load(shell: Shell) -> None:
             with open(saved.name, "rb") as upload:
-                shell.run("docker load -q", upload)
+                shell.run("docker load -q", upload, slow=True)
 
         on_all(lacking, load)
 
@@ -77,8 +77,9 @@ def run_lines(job: Job, prepared: Prepared, run: RunFolder, mounts: Mapping[str,
         "user=$(id -u):$(id -g); ! docker info --format '{{.SecurityOptions}}' | grep -q rootless || user=0:0",
     ]
     if not as_root:
-        accounts = f'printf "root:x:0:0::/root:/bin/sh\\nuser:x:$user::{HOME_IN_CONTAINER}:/bin/sh\\n"'
-        lines += [f'mkdir -p {quote(home)}; {accounts} > "$run/passwd-$node"']
+        lines += [
+            f'mkdir -p {quote(home)}; printf {quote(accounts("%s", HOME_IN_CONTAINER))} "$user" > "$run/passwd-$node"'
+        ]
         lines += ['own+=("--volume=$run/passwd-$node:/etc/passwd:ro")']
         lines += ['for group in $(id -G); do [ "$user" = 0:0 ] || own+=("--group-add=$group"); done']
         options += [mount_option(home, HOME_IN_CONTAINER), f"--env=HOME={HOME_IN_CONTAINER}", "--env=USER=user"]

@@ -13,8 +13,7 @@ from estimators.config.conda_dependencies import CondaDependencies
 from estimators.config.docker import dockerfile_text
 from estimators.config.documents import INLINE_PACKAGES, read_section, write_section
 from estimators.errors import ConfigurationError, WorkspaceError
-from estimators.store.folders import HasStore as HasStore
-from estimators.store.folders import Store
+from estimators.store.folders import HasStore, Store
 from estimators.store.text_files import read_text
 from estimators.store.versions import Versions
 from estimators.store.yaml_files import read_mapping, to_text

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from estimators.errors import ConfigurationError, warn
 from estimators.runtime.sdk_names import LOCAL
 from estimators.store import target_records
-from estimators.store.target_records import HasStore, UnknownTargetError
+from estimators.store.folders import HasStore
+from estimators.store.target_records import UnknownTargetError
 
 if TYPE_CHECKING:
     from estimators.config.targets import ComputeTarget

@@ -11,7 +11,7 @@ from estimators.config.provisioning import Provisioning, find
 from estimators.config.section import Field, Section
 from estimators.errors import ConfigurationError, nearest_hint
 from estimators.store import kinds, target_records
-from estimators.store.target_records import HasStore
+from estimators.store.folders import HasStore
 
 T = TypeVar("T", bound="ComputeTarget")
 

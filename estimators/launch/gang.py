@@ -36,15 +36,22 @@ def command(python: str, folder: RunFolder) -> list[str]:
 
 
 def description(
-    job: Job, folder: RunFolder, inputs: Mapping[str, str], gang: Gang, build: mpi.MpiBuild | None
+    job: Job,
+    folder: RunFolder,
+    inputs: Mapping[str, str],
+    gang: Gang,
+    build: mpi.MpiBuild | None,
+    inherited: Mapping[str, str] = {},
 ) -> dict[str, Any]:
-    """With no `build`, node 0 looks for mpirun beside its Python."""
+    """`folder` is the client's. With no `build`, node 0 looks for mpirun beside its Python.
+
+    The agents start with the variables `inherited`.
+    """
     own = {
         "mpi": list(build or ()) if job.launcher == "mpi" else None,
-        "thread_variables": ranks.thread_variables(job.variables),
+        "thread_variables": ranks.thread_variables({**inherited, **job.variables}),
         "time_limit": job.time_limit,
         "shares_work": job.shares_work,
-        "work": folder.work if job.shares_work else gang.work,
     }
     return ranks.description(job, folder, inputs) | {"gang": gang._asdict() | own}
 

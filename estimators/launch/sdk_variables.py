@@ -32,7 +32,7 @@ def templates(job: Job, folder: RunFolder) -> dict[str, str]:
 
 
 def _identity(folder: RunFolder) -> dict[str, str]:
-    """A plan has no record yet, and a folder on another machine may have none."""
+    """A plan has no record yet."""
     record = read_record(folder.file("run.json")) if os.path.isfile(folder.file("run.json")) else {}
     experiment = record.get("experiment") or folder.id.rsplit("_", 2)[0]
     return {

@@ -99,7 +99,8 @@ def load_job_file(
 def _run_configuration(file: Path, options: Options) -> ScriptRunConfig:
     source = options.source
     if source is None and options.base != file.parent:
-        from estimators.store.yaml_files import fold, read_mapping
+        from estimators.store.keys import fold
+        from estimators.store.yaml_files import read_mapping
 
         document = read_mapping(file, "run configuration")
         written = next((value for key, value in document.items() if fold(key) == "sourcedirectory"), None)
@@ -126,4 +127,4 @@ def rerun(run: Run) -> Run:
     from estimators.legacy.openpai.reading import read_job_file
 
     submission = submission_of(folder)._replace(secret_values=read_job_file(file).secrets)
-    return run.started(run.experiment, *submit(submission, store, load_settings()._replace(home=str(store.path))))
+    return run.started(run.experiment, *submit(submission, store, load_settings(store.path)))

@@ -11,8 +11,8 @@ from estimators.build.lock import Lock
 from estimators.build.locking import known_lock
 from estimators.build.prefix import read_marks
 from estimators.config.environment import Environment
-from estimators.config.environment_records import HasStore
 from estimators.job import Packages
+from estimators.store.folders import HasStore
 from estimators.store.settings import Settings
 from estimators.store.system import host_platform
 

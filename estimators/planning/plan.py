@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimators.compute.target import Prepared, Request
+from estimators.errors import counted
 from estimators.job import Job, Role
 from estimators.runs.source_scan import Source
 
@@ -53,7 +54,7 @@ class Plan:
     def __repr__(self) -> str:
         job = self.job
         sections = {
-            "Source": [f"{self.source.root}: {_counted(len(self.source.files), 'file')}, {self.source.size:,} bytes"],
+            "Source": [f"{self.source.root}: {counted(len(self.source.files), 'file')}, {self.source.size:,} bytes"],
             "Environment": self._environment(),
             "Image": [self._image()],
             "Data": [_data_line(each.summary()) for each in job.data],
@@ -66,7 +67,7 @@ class Plan:
 
     def _topology(self) -> list[str]:
         job = self.job
-        size = f"{_counted(job.node_count, 'node')}, {_counted(job.world_size, 'rank')}"
+        size = f"{counted(job.node_count, 'node')}, {counted(job.world_size, 'rank')}"
         roles = [f"{role.replicas} x {role.name}: {_role_command(role)}" for role in job.roles]
         return [f"{job.target}: {size}, {LAUNCHERS[job.launcher]}", *roles]
 
@@ -103,10 +104,6 @@ class Plan:
         if not self.prepared.image:
             return "none: it runs on the host"
         return self.prepared.image + (f", shm_size {container.shm_size}" if container else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _data_line(data: dict[str, Any]) -> str:

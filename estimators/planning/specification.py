@@ -10,7 +10,7 @@ from estimators.config.catalogue import list_entries, load_entry
 from estimators.config.conda_dependencies import CondaDependencies
 from estimators.config.docker import DEFAULT_SHM_SIZE
 from estimators.config.environment import Environment
-from estimators.config.environment_records import HasStore, Registered
+from estimators.config.environment_records import Registered
 from estimators.config.requirements import PROJECT_FILES
 from estimators.config.run_configuration import RunConfiguration
 from estimators.errors import ConfigurationError, nearest_hint, warn
@@ -18,9 +18,11 @@ from estimators.job import Container, Packages
 from estimators.planning.script import locate_source
 from estimators.planning.translation import to_job
 from estimators.runs.source_scan import Source
+from estimators.store.folders import HasStore
+from estimators.store.keys import fold
 from estimators.store.settings import Settings
 from estimators.store.text_files import find_path
-from estimators.store.yaml_files import fold, read_mapping
+from estimators.store.yaml_files import read_mapping
 
 # An environment that belongs to no job must serve one that uses Horovod.
 ANY_JOB = "python -m horovod"

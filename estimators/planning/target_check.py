@@ -9,8 +9,8 @@ from estimators.compute.remote.target import RemoteTarget
 from estimators.config.targets import ComputeTarget
 from estimators.job import Job, Packages, Role
 from estimators.runtime.records import RunFolder
+from estimators.runtime.system import usable_cores
 from estimators.store.settings import load_settings
-from estimators.store.system import usable_cores
 
 
 def check_target(definition: ComputeTarget) -> list[str]:

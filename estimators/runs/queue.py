@@ -17,7 +17,7 @@ from pathlib import Path
 
 from estimators.compute import processes
 from estimators.compute.gpu_use import busy_cards, candidate_cards
-from estimators.errors import WorkspaceError
+from estimators.errors import WorkspaceError, counted
 from estimators.job import Job
 from estimators.runs import claims
 from estimators.runs.claims import HELD, STALLED, WAITING, Claim, Found
@@ -25,9 +25,9 @@ from estimators.runs.ownership import user_name
 from estimators.runs.record import FINAL, ticks
 from estimators.runs.supervision import current_record
 from estimators.runtime.records import RunFolder
+from estimators.runtime.system import usable_cores
 from estimators.store.folders import Store
 from estimators.store.kinds import TRUTHS
-from estimators.store.system import usable_cores
 
 # A waiting supervisor touches its claim several times a second, unless it has been stopped.
 SILENT_SECONDS = 60
@@ -129,10 +129,10 @@ class Ticket:
             causes = [f"GPU {cards[uuid]} is busy with {what} outside the queue" for uuid, what in outside.items()]
             causes += [f"{len(usable) - len(free)} held by {_named(holding)}"] * bool(holding)
             state = STALLED if gpus > len(usable) else WAITING
-            return waiting._replace(state=state), f"{_counted(gpus, 'GPU')} ({'; '.join(causes)})"
+            return waiting._replace(state=state), f"{counted(gpus, 'GPU')} ({'; '.join(causes)})"
         if spare < 0 and any(each.claim.cores for each in holders):
             held = f"{sum(each.claim.cores for each in holders)} of {usable_cores()} held by {_named(holders)}"
-            return waiting, f"{_counted(waiting.cores, 'core')} ({held})"
+            return waiting, f"{counted(waiting.cores, 'core')} ({held})"
         return waiting._replace(state=HELD, cards=free[:gpus]), ""
 
     def _rivals(self, revive: bool) -> tuple[Iterable[Found], Sequence[str]]:
@@ -201,10 +201,6 @@ def _show_only(words: Sequence[str]) -> None:
         if not os.environ.get("CUDA_VISIBLE_DEVICES"):
             os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # The numbers are the driver's, and CUDA has its own.
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(words)
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def _named(others: Sequence[Found]) -> str:

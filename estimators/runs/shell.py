@@ -48,7 +48,7 @@ def shell_in_run(folder: RunFolder, store: Store, command: Sequence[str], live: 
     if outputs := next(filter(os.path.isdir, (folder.file("outputs"), os.path.join(folder.work, "outputs"))), None):
         submission = submission._replace(job=job._replace(inputs={**job.inputs, "ESTIMATORS_RUN_OUTPUTS": outputs}))
     source = Path(submission.source_directory) if live is True else live or None
-    settings = load_settings()._replace(home=str(store.path))
+    settings = load_settings(store.path)
     return shell_in_submission(submission, settings, command, source, has_cards=bool(cards))
 
 

@@ -14,9 +14,9 @@ from estimators.runs.provenance import git_state
 from estimators.runs.source_scan import Source
 from estimators.runtime.records import RunFolder, write_atomically
 from estimators.runtime.run import Run
+from estimators.runtime.system import usable_cores
 from estimators.store.folders import Store
 from estimators.store.records import FORMAT, file_digest
-from estimators.store.system import usable_cores
 
 SNAPSHOT_FILE = "snapshot.json"
 DIFF_FILE = "uncommitted.diff"

@@ -157,7 +157,7 @@ def hand_over(created: Created, store: Store, settings: Settings, supervisor: St
 
 
 def resubmit(folder: RunFolder, store: Store) -> tuple[str, list[str]]:
-    return submit(submission_of(folder), store, load_settings()._replace(home=str(store.path)))
+    return submit(submission_of(folder), store, load_settings(store.path))
 
 
 def submission_of(folder: RunFolder) -> Submission:

@@ -4,22 +4,20 @@ import os
 import shutil
 from typing import Optional
 
+from .file_lists import is_under
+
 
 def replace_links(path: str, work: str, kept: Optional[str] = None) -> None:
     """Copy in what a link names in the working folder. A link within the kept folder becomes relative."""
     kept = kept or path
     if os.path.islink(path):
         target = os.path.realpath(path)
-        if _is_in(target, kept) and target != path:
+        if is_under(target, kept) and target != path:
             os.unlink(path)
             os.symlink(os.path.relpath(target, os.path.dirname(path)), path)
-        elif _is_in(target, work) and os.path.exists(target) and not _is_in(path, target):
+        elif is_under(target, work) and os.path.exists(target) and not is_under(path, target):
             os.unlink(path)
             shutil.copytree(target, path, symlinks=True) if os.path.isdir(target) else shutil.copy2(target, path)
     elif os.path.isdir(path):
         for name in os.listdir(path):
             replace_links(os.path.join(path, name), work, kept)
-
-
-def _is_in(path: str, folder: str) -> bool:
-    return (path + "/").startswith(folder + "/")

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any, Dict, List
 
 from .records import RunFolder, write_atomically
+from .system import all_processes
 
 ANSWER_SECONDS, QUIET_SECONDS, ALL_SECONDS = 2, 0.05, 8
 
@@ -29,12 +30,7 @@ def write_stacks(folder: RunFolder, rank: int, child: int) -> None:
 
 def family_of(child: int) -> List[Dict[str, Any]]:
     """The process, and then its descendants."""
-    everyone = []
-    for pid in filter(str.isdigit, os.listdir("/proc")) if os.path.isdir("/proc") else ():
-        with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", encoding="utf-8", errors="replace") as file:
-            name, _, rest = file.read().partition("(")[2].rpartition(")")
-            state, parent = rest.split()[:2]
-            everyone.append({"pid": int(pid), "parent": int(parent), "name": name, "state": state})
+    everyone = list(all_processes())
     family = [each for each in everyone if each["pid"] == child] or [{"pid": child, "name": "", "state": ""}]
     for member in family:
         family += [each for each in everyone if each["parent"] == member["pid"] and each["state"] != "Z"]

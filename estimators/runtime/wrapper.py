@@ -17,9 +17,9 @@ from .harvest import Harvester
 from .masking import rank_log
 from .records import STACK_REQUEST, TERMINAL_SOCKET, RunFolder, write_atomically
 from .secrets import read_secrets, whole_proxies
+from .system import PR_SET_PDEATHSIG, prctl, utf8
 
 POLL_SECONDS = 0.1
-PR_SET_PDEATHSIG = 1
 LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
 
@@ -101,7 +101,6 @@ def become_rank(command: List[str], variables: Dict[str, str], folder: RunFolder
             environment["PATH"] = os.path.join(folder.runtime, "commands") + os.pathsep + environment["PATH"]
         if command[0] != sys.executable and any(name in os.environ for name in LAUNCHER_RANKS):
             environment.update(PATH=folder.shims + os.pathsep + environment["PATH"], _ESTIMATORS_PYTHON=sys.executable)
-        # Encoded here, because Python 3.6 falls back to ASCII in an image that lacks the locale.
         encoded = {utf8(name): utf8(value) for name, value in environment.items()}
         os.execvpe(command[0], [utf8(word) for word in command], encoded)
     except Exception as error:
@@ -110,17 +109,8 @@ def become_rank(command: List[str], variables: Dict[str, str], folder: RunFolder
         os._exit(127)
 
 
-def utf8(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
 def die_with_parent() -> None:
-    try:
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    except (ImportError, AttributeError, OSError):
-        pass  # Not Linux, or no ctypes: the supervisor's last sweep ends the rank instead.
+    prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 class StackWatcher:
@@ -200,10 +190,9 @@ def join_gang(folder: RunFolder, launch: Dict[str, Any], rank: int) -> str:
 
     shared = GangFolder(folder.path, folder.attempt)
     launch["roster"] = read_json(shared.roster)
-    folder.work, folder.stop_request = (
-        launch["gang"]["work"] or folder.node_work(launch["placement"][rank]),
-        shared.halt,
-    )
+    folder.work = launch["gang"]["work"] or folder.node_work(launch["placement"][rank])
+    folder.stop_request = shared.halt
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])  # The agent blocked it for MPI's launcher.
     if launch["gang"]["mpi"] is None:
         die_with_parent()
     return shared.over

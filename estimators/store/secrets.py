@@ -9,15 +9,11 @@ from pathlib import Path
 
 from estimators.errors import WorkspaceError
 from estimators.runtime.records import write_atomically
-from estimators.store.settings import folder_variable
+from estimators.store.settings import folder_variable, user_folder
 
 
 def secrets_folder() -> Path:
-    if chosen := folder_variable("ESTIMATORS_SECRETS"):
-        return chosen
-    import platformdirs
-
-    return platformdirs.user_config_path("estimators") / "secrets"
+    return folder_variable("ESTIMATORS_SECRETS") or user_folder("config") / "secrets"
 
 
 def private_folder(run_id: str) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from estimators.store import kinds
 from estimators.store.text_files import find_path
 
 DEFAULT_BASE_IMAGE = "estimators-base:bookworm"
+XDG_DEFAULTS = {"config": "~/.config", "data": "~/.local/share", "cache": "~/.cache"}
 KINDS: dict[str, kinds.Kind[Any]] = {
     "home": kinds.TEXT,
     "cache": kinds.TEXT,
@@ -38,10 +40,19 @@ class Settings(NamedTuple):
     shims: str = ""
 
 
-def settings_file() -> Path:
-    import platformdirs
+def user_folder(kind: str) -> Path:
+    """Ours among the user's "config", "data" or "cache" folders."""
+    if sys.platform != "linux":
+        import platformdirs
 
-    return Path(os.environ.get("ESTIMATORS_SETTINGS") or platformdirs.user_config_path("estimators") / "settings.yml")
+        return Path(getattr(platformdirs, f"user_{kind}_dir")("estimators"))
+    # As platformdirs has it, whose import is a twentieth of a short run.
+    chosen = os.environ.get(f"XDG_{kind.upper()}_HOME", "")
+    return Path(chosen if os.path.isabs(chosen) else os.path.expanduser(XDG_DEFAULTS[kind]), "estimators")
+
+
+def settings_file() -> Path:
+    return Path(os.environ.get("ESTIMATORS_SETTINGS") or user_folder("config") / "settings.yml")
 
 
 def folder_variable(name: str) -> Path | None:
@@ -52,13 +63,9 @@ def folder_variable(name: str) -> Path | None:
     return Path(value) if value else None
 
 
-def load_settings() -> Settings:
-    import platformdirs
-
-    values: dict[str, Any] = {
-        "home": platformdirs.user_data_dir("estimators"),
-        "cache": platformdirs.user_cache_dir("estimators"),
-    }
+def load_settings(workspace: Path | None = None) -> Settings:
+    """A `workspace` that is already chosen takes the place of `home`."""
+    values: dict[str, Any] = {"home": user_folder("data"), "cache": user_folder("cache")}
     path = settings_file()
     if path.exists() or os.environ.get("ESTIMATORS_SETTINGS"):
         values |= _read_file(path)
@@ -66,6 +73,7 @@ def load_settings() -> Settings:
         variable = f"ESTIMATORS_{key.upper()}"
         if os.environ.get(variable):
             values[key] = kind.check(os.environ[variable], variable)
+    values["home"] = workspace or values["home"]
     for key in ("home", "cache"):
         values[key] = os.path.realpath(os.path.expanduser(values[key]))
     if ":" in values["cache"][2:]:

@@ -26,7 +26,3 @@ def host_platform() -> str:
     if sys.platform == "darwin":
         return "osx-arm64" if arm else "osx-64"
     return "linux-aarch64" if arm else "linux-64"
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

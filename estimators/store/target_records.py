@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from estimators.errors import UnsupportedError, nearest_hint
-from estimators.store.folders import HasStore as HasStore
 from estimators.store.folders import Store
 from estimators.store.records import read_record, write_record
 

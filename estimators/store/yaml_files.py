@@ -13,8 +13,6 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 
 from estimators.errors import ConfigurationError
-from estimators.store.keys import fold as fold
-from estimators.store.keys import located as located
 from estimators.store.text_files import read_text
 
 MAX_DEPTH = 32

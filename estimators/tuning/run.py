@@ -144,7 +144,7 @@ class HyperDriveRun(Run):
 
         store = self._experiment.workspace.store
         template = template_of(self._folder)._replace(fields={"rerun_of": self.id})
-        return submit(self._experiment, template, self._definition, load_settings()._replace(home=str(store.path)))
+        return submit(self._experiment, template, self._definition, load_settings(store.path))
 
     def __repr__(self) -> str:
         return f"HyperDrive{super().__repr__()}"

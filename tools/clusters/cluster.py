@@ -20,9 +20,9 @@ from estimators.build.base_image import ensure_image
 from estimators.config.targets import ComputeTarget
 from estimators.job import Container
 from estimators.store import target_records
+from estimators.store.folders import HasStore
 from estimators.store.records import locked, read_record, write_record
 from estimators.store.settings import load_settings
-from estimators.store.target_records import HasStore
 
 HERE = Path(__file__).parent
 PREFIX = "estimators-practice-"

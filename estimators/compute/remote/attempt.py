@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+from estimators.compute.remote import scripts
 from estimators.compute.remote.copies import Copy, fetch_copy
 from estimators.compute.remote.mirror import Mirror
 from estimators.compute.remote.shell import Shell, UnreachableError, on_each
@@ -21,6 +22,9 @@ from estimators.runtime.records import write_atomically
 
 R = TypeVar("R")
 SLOWEST_LOOK_SECONDS, SLOWEST_STATE_SECONDS = 2, 15
+# For so long after its start, or a request to stop, a job's end is awaited on the far side, which is quicker and
+# cheaper than asking often. Not for longer, since that holds one of the connection's few sessions.
+EAGER_SECONDS = 5
 # Each try at a dead host takes a time-out, and the others' news would wait for it.
 LEAVE_ALONE_SECONDS = 30
 
@@ -65,14 +69,23 @@ class Disks:
 
 
 class Attempt:
-    def __init__(self, folder: GangFolder, disks: Disks, mirror: Mirror, copies: Sequence[Copy], job: Scheduled):
+    def __init__(
+        self,
+        folder: GangFolder,
+        there: GangFolder,
+        disks: Disks,
+        mirror: Mirror,
+        copies: Sequence[Copy],
+        job: Scheduled,
+    ) -> None:
+        self._there = there
         self._folder, self._disks, self._mirror, self._copies, self._job = folder, disks, mirror, copies, job
         self._began = time.monotonic()
         # A job that an earlier supervisor started may have ended in any way since.
         self._next_look, self._next_state = 0.0, self._began + (not os.path.exists(folder.launcher_pid))
         self._seen = Path(folder.file("last-seen"))
         self._fetched = folder.file(f"fetched{folder.mark}")
-        self._state = State()
+        self._state, self._held_until = State(), 0.0
         self.error: TargetError | None = None
 
     @property
@@ -103,16 +116,27 @@ class Attempt:
             self._seen.touch()
         time.sleep(1)
 
+    def hold(self, waits: str) -> None:
+        """For a job that cannot be started yet."""
+        self._state, self._held_until, self.error = State(waits), time.monotonic() + SLOWEST_STATE_SECONDS, None
+
+    @property
+    def is_held(self) -> bool:
+        return time.monotonic() < self._held_until
+
     def hurry(self) -> None:
         self._began, self._next_look = time.monotonic(), 0
 
     def look(self) -> None:
-        """Often at first, for short jobs, and then gently."""
         started = time.monotonic()
         if started < self._next_look or self.ending is not None:
             return
+        is_eager = started - self._began < EAGER_SECONDS and not self.error
         try:
-            self._look()
+            if is_eager and self._ends_soon():
+                self.finish("")
+            else:
+                self._look()
             self.error = next(iter(self._disks.errors.values()), None)
         except TargetError as error:
             self.error = error
@@ -124,13 +148,17 @@ class Attempt:
         now = time.monotonic()
         age, took = now - self._began, now - started
         slowest = SLOWEST_STATE_SECONDS if self._state.waits else SLOWEST_LOOK_SECONDS
-        # A look through many files leaves the far side some rest.
-        rest = min(2 * took, SLOWEST_STATE_SECONDS) if age > 5 and not self.error else 0
-        self._next_look = now + max(min(age / 20, slowest), rest, bool(self.error))
+        if self.error:
+            self._next_look = now + max(min(age / 20, slowest), 1)
+        elif not is_eager:
+            # A look through many files leaves the far side some rest.
+            self._next_look = now + max(min(age / 20, slowest), min(2 * took, SLOWEST_STATE_SECONDS))
 
     def finish(self, text: str) -> None:
         """Fetch all that is left. Raises unless every node that is not known to be lost has answered."""
-        listings = self._listings(final=True)
+        if self.error:
+            self._listings()  # A final one would wait far longer for a disk that hangs.
+        self._state, listings = State(), self._listings(final=True)
         self._mirror.update(listings, final=True)
         ending = self._mirror.held_ending() or self._folder.ending() or {"text": text, "lost": []}
         for disk, error in self._disks.errors.items():
@@ -143,11 +171,16 @@ class Attempt:
         self._mirror.release()
         write_atomically(self._fetched, json.dumps({"text": ending["text"], "missed": list(self._disks.errors)}))
 
+    def _ends_soon(self) -> bool:
+        with suppress(TargetError):  # The look that follows will say which disk, and why.
+            return bool(self._disks.shells[0].run(scripts.awaiting_end(self._there)))
+        return False
+
     def _look(self) -> None:
         listings = self._listings()
         if self._mirror.shows_the_end(listings):
-            self._state = State()
-            return self.finish("")
+            self.finish("")
+            return
         had_started = os.path.exists(self._folder.started)
         self._mirror.update(listings, final=False)
         if not had_started and os.path.exists(self._folder.started):
@@ -159,7 +192,6 @@ class Attempt:
             if self._state.ended is not None:
                 self._job.kill()
                 self.finish(self._state.ended)
-        return None
 
     def _listings(self, final: bool = False) -> dict[int, Listing]:
         if not (listings := self._disks.each(lambda disk: self._mirror.look(disk, final))):

@@ -43,7 +43,7 @@ def send_environment(
     def send(shell: Shell) -> None:
         if lacks(shell):
             with step(f"Sending the environment to {shell.name}"), open(scratch / "packed", "rb") as upload:
-                shell.run(f"size={os.fstat(upload.fileno()).st_size}\n{script}", upload)
+                shell.run(f"size={os.fstat(upload.fileno()).st_size}\n{script}", upload, slow=True)
 
     with sole_builder(Path(settings.cache, "sent", digest([shells[0].name, there])), "the same environment's archive"):
         if any(on_all(shells, lacks)):

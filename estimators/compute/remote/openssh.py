@@ -12,9 +12,8 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
-from estimators.compute.remote.shell import LoginError, Shell, UnreachableError, exchange
+from estimators.compute.remote.shell import Call, LoginError, Shell, UnreachableError, exchange
 from estimators.errors import TargetError
 from estimators.store.records import digest
 
@@ -78,13 +77,13 @@ class SshShell(Shell):
                     print(said[shown:], end="", file=sys.stderr, flush=True)
                     shown = len(said)
 
-    def _exchange(self, script: bytes, upload: IO[bytes] | None, output: IO[bytes], login: bool) -> tuple[int, str]:
+    def _exchange(self, call: Call) -> tuple[int, str]:
         started, variables = time.monotonic(), {**os.environ, "SSH_ASKPASS_REQUIRE": "never"}
         while True:
             refusal = self._recent_refusal()
             options = BACKGROUND | (SHARED_ONLY if refusal else {})
-            command = [*self._command(options), "bash -l -s" if login else "bash -s"]
-            status, said = exchange(command, variables, script, upload, output)
+            command = [*self._command(options), "bash -l -s" if call.login else "bash -s"]
+            status, said = exchange(command, variables, call)
             if status != SSH_FAILED:
                 return status, said
             failure = self._failure(refusal or said)
@@ -95,8 +94,8 @@ class SshShell(Shell):
             if time.monotonic() - started > FREE_SESSION_SECONDS:
                 raise UnreachableError(f"All the sessions of the connection to {self.name} are in use.")
             time.sleep(0.5)
-            if upload:
-                upload.seek(0)
+            if call.upload:
+                call.upload.seek(0)
 
     def _refusal(self) -> Path:
         """What ssh said when a background login was last refused. All the user's runs go by it."""

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from shlex import quote
 from typing import Any
 
+from estimators.compute.remote.scripts import setup_lines
 from estimators.compute.remote.shell import Shell
-from estimators.compute.remote.target import MACHINES, setup_lines
 from estimators.config.docker import DEFAULT_SHM_SIZE
 from estimators.errors import TargetError, UnsupportedError
 from estimators.job import Job
 
+MACHINES = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 QUESTIONS = {
     "home": 'echo "$HOME"',
     "uid": "id -u",
@@ -35,7 +36,9 @@ def ask(shell: Shell, job: Job, questions: Mapping[str, str], login: bool) -> di
         found = " || ".join(f"command -v {_word(name)}" for name in names)
         questions["python"] = "\n".join(["{", *setup_lines(definition["setup"]), ":; } >/dev/null", found])
     lines += [f"( {text}\n) 2>/dev/null; printf '\\0'" for text in questions.values()]
-    answers = dict(zip(questions, map(str.strip, shell.run("\n".join(lines), login=login).split("\0")), strict=False))
+    answers = dict(
+        zip(questions, map(str.strip, shell.run("\n".join(lines), login=login, slow=True).split("\0")), strict=False)
+    )
     _require_usable(shell, definition, answers)
     return answers
 

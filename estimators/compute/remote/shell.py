@@ -7,10 +7,10 @@ import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from shutil import copyfileobj
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from estimators.errors import TargetError
 
@@ -19,6 +19,8 @@ R = TypeVar("R")
 # A shell's start-up files may print anything before this.
 OPENING = b"<<estimators>>"
 MOST_AT_ONCE = 16
+# A call that moves no byte for this long is given up: a disk that hangs would otherwise hold its run for ever.
+SILENCE_SECONDS, SLOW_SILENCE_SECONDS = 45, 900
 # What a cluster's own commands need. The rest may hold secrets, and sbatch would record it.
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "SHELL", "LD_LIBRARY_PATH", "KRB5CCNAME", "SLURM_CONF")
 KEPT_PREFIXES = ("MODULE", "LMOD", "BASH_FUNC_", "SBATCH_")
@@ -32,20 +34,37 @@ class LoginError(UnreachableError):
     """The far side is there, and wants the user to log in."""
 
 
+class NoRoomError(TargetError):
+    """The scheduler takes no more of the user's jobs until some have ended."""
+
+
+class Call(NamedTuple):
+    """Bash is given the script and then the upload, and may be silent for `seconds`."""
+
+    script: bytes
+    upload: IO[bytes] | None
+    output: IO[bytes]
+    login: bool
+    seconds: float
+
+
 class Shell(ABC):
     name: str
     # A detached process that submits runs has nobody to ask for a password.
     may_prompt = True
 
-    def run(self, script: str, upload: IO[bytes] | None = None, login: bool = False) -> str:
+    def run(self, script: str, upload: IO[bytes] | None = None, login: bool = False, slow: bool = False) -> str:
         with tempfile.TemporaryFile() as output:
-            self.read(script, output, upload, login)
+            self.read(script, output, upload, login, slow)
             return os.fsdecode(output.read())
 
-    def read(self, script: str, output: IO[bytes], upload: IO[bytes] | None = None, login: bool = False) -> None:
+    def read(
+        self, script: str, output: IO[bytes], upload: IO[bytes] | None = None, login: bool = False, slow: bool = False
+    ) -> None:
         """The script reads `upload`, and `output` is left at the start of what it printed. It stops at a failure.
 
         It travels on standard input, so no login shell parses it and no list of processes shows it.
+        A `slow` one may work for minutes without a word.
         """
         size = upload.seek(0, os.SEEK_END) if upload else 0
         feed = f"head -c {size} | main" if upload else "main </dev/null"
@@ -54,7 +73,12 @@ class Shell(ABC):
         text = f"""{main}\nprintf '{OPENING.decode()}'; {feed}; exec sh -c "exit $?"\n"""
         if upload:
             upload.seek(0)
-        status, errors = self._exchange(os.fsencode(text), upload, output, login)
+        call = Call(os.fsencode(text), upload, output, login, SLOW_SILENCE_SECONDS if slow else SILENCE_SECONDS)
+        try:
+            status, errors = self._exchange(call)
+        except TimeoutError:
+            message = f"A command on {self.name} did nothing for {call.seconds:g} s."
+            raise UnreachableError(message, "A disk there may hang.") from None
         output.seek(0)
         start = output.read(1 << 16).find(OPENING)
         if status or start < 0:
@@ -63,8 +87,8 @@ class Shell(ABC):
         output.seek(start + len(OPENING))
 
     @abstractmethod
-    def _exchange(self, script: bytes, upload: IO[bytes] | None, output: IO[bytes], login: bool) -> tuple[int, str]:
-        """Give bash the script and then the upload. Return its status and its standard error."""
+    def _exchange(self, call: Call) -> tuple[int, str]:
+        """Return bash's status and its standard error, or raise TimeoutError."""
 
 
 class OwnShell(Shell):
@@ -72,30 +96,42 @@ class OwnShell(Shell):
 
     name = "this machine"
 
-    def _exchange(self, script: bytes, upload: IO[bytes] | None, output: IO[bytes], login: bool) -> tuple[int, str]:
+    def _exchange(self, call: Call) -> tuple[int, str]:
         kept = {k: v for k, v in os.environ.items() if k in KEPT_VARIABLES or k.startswith(KEPT_PREFIXES)}
-        return exchange(["bash", "-s"], kept, script, upload, output)
+        return exchange(["bash", "-s"], kept, call)
 
 
-def exchange(
-    command: Sequence[str], variables: Mapping[str, str], script: bytes, upload: IO[bytes] | None, output: IO[bytes]
-) -> tuple[int, str]:
+def exchange(command: Sequence[str], variables: Mapping[str, str], call: Call) -> tuple[int, str]:
     """Files and not pipes take its output, since a shared connection that it starts would hold a pipe open."""
+
+    def feed_and_wait() -> int:
+        assert process.stdin is not None
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(call.script)
+            if call.upload:
+                copyfileobj(call.upload, process.stdin, 1 << 16)
+        return process.wait()
+
+    def bytes_moved() -> int:
+        return os.fstat(call.output.fileno()).st_size + (call.upload.tell() if call.upload else 0)
+
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=variables, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=call.output, stderr=errors, env=variables, start_new_session=True
         )
-        assert process.stdin is not None
+        feeder = ThreadPoolExecutor(1)
         try:
-            with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(script)
-                if upload:
-                    copyfileobj(upload, process.stdin, 1 << 20)
-            status = process.wait()
+            status, moved, silent_seconds = feeder.submit(feed_and_wait), 0, 0
+            while not wait([status], timeout=1).done:
+                before, moved = moved, bytes_moved()
+                silent_seconds = silent_seconds + 1 if moved == before else 0
+                if silent_seconds >= call.seconds:
+                    raise TimeoutError
         finally:
             process.kill()
+            feeder.shutdown(wait=False)
         errors.seek(0)
-        return status, errors.read().decode(errors="replace")
+        return status.result(), errors.read().decode(errors="replace")
 
 
 def on_each(items: Iterable[T], work: Callable[[T], R]) -> list[R | TargetError]:

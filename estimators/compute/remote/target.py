@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,15 +16,15 @@ from typing import Any
 from estimators.build import base_image
 from estimators.compute import local_checks, local_prepare, processes
 from estimators.compute.kept_folders import collect_folders
-from estimators.compute.remote import trees
+from estimators.compute.remote import scripts, trees
 from estimators.compute.remote.attempt import Attempt, Disks, State
 from estimators.compute.remote.copies import Copy, plan_copies, require_data_there
 from estimators.compute.remote.environment import SCRATCH
 from estimators.compute.remote.mirror import Mirror
 from estimators.compute.remote.sending import send_copies, send_run, until_sent
-from estimators.compute.remote.shell import LoginError, Shell, UnreachableError, on_all
+from estimators.compute.remote.shell import LoginError, NoRoomError, Shell, UnreachableError, on_all
 from estimators.compute.target import Prepared, Request, Sighting
-from estimators.errors import TargetError, UnsupportedError
+from estimators.errors import TargetError, UnsupportedError, counted
 from estimators.job import Job
 from estimators.launch import gang
 from estimators.runtime.gang.folder import GangFolder
@@ -38,8 +37,6 @@ from estimators.store.system import host_platform
 SENT_FILE = "sent.json"
 RECORDS_FOR_THE_JOB = ("manifest.json", "snapshot.json", "lock.json", f"ranks/{CLIENT}.journal")
 PATIENCE_SECONDS = 30
-OTHER_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
-MACHINES = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
 
 class RemoteTarget(ABC):
@@ -123,21 +120,13 @@ class RemoteTarget(ABC):
         mpi = prepared.mpi and prepared.mpi._replace(mpirun=f"{prefix}/bin/mpirun")
         return prepared._replace(prefix=prefix, python=f"{prefix}/bin/python", mpi=mpi)
 
-    def agent_line(self, prepared: Prepared, variables: Mapping[str, str], leaders: Sequence[str]) -> str:
-        """Shell text that runs the agent of `$node`. What the set-up lines put on a path stays, behind ours."""
-        own = dict(variables) | ({"PATH": os.path.dirname(prepared.python)} if "/" in prepared.python else {})
-        words = ["env", *(f"-u {name}" for name in OTHER_PYTHON if prepared.prefix), 'LANG="${LANG:-C.UTF-8}"']
-        for name, value in own.items():
-            words.append(quote(f"{name}={value}") + f'"${{{name}:+:${name}}}"' * (name in ("PATH", "LD_LIBRARY_PATH")))
-        return " ".join(
-            [*words, shlex.join(gang.command(prepared.python, self.there)), '"$node"', *map(quote, leaders)]
-        )
-
     def describe(self, job: Job, prepared: Prepared, settings: gang.Gang) -> dict[str, Any]:
         """The job's `launch.json`."""
         inputs, _ = plan_copies(job, self.folder, self.there.path, self.site)
         settings = settings._replace(packs=f"{self.site['cache']}/packs", network=self.definition.get("network"))
-        return gang.description(job, self.there, inputs, settings, prepared.mpi)
+        if job.shares_work:
+            settings = settings._replace(work=self.there.work)
+        return gang.description(job, self.folder, inputs, settings, prepared.mpi)
 
     def send(self, job: Job, prepared: Prepared, request: Request) -> None:
         _, copies = plan_copies(job, self.folder, self.there.path, self.site)
@@ -164,11 +153,16 @@ class RemoteTarget(ABC):
                     if self._may_have_started():
                         self.kill()
                     return "The job was stopped before it started."
+                if attempt.is_held:
+                    return None
                 self._launch(request)
             if is_told and not self._told_to_stop:
                 self.post(os.path.basename(self.folder.stop_request))
                 self._told_to_stop = True
                 attempt.hurry()
+        except NoRoomError as error:
+            attempt.hold(error.message)
+            return None
         except UnreachableError as error:
             attempt.note(error)
             # Some of the nodes' hosts answer, so the fault is not this machine's.
@@ -219,15 +213,9 @@ class RemoteTarget(ABC):
         except (TargetError, OSError) as error:
             cause = error.message if isinstance(error, TargetError) else error
             return [f"The job may still be running, and its latest files are still in {path}. {cause}"]
-        # A host that did not answer then may have files that never came.
         missed = set(self._attempt.missed)
-        lines = [f"run={quote(path)}"]
-        # So may a disk that it shares with the others.
-        for disk in missed:
-            lines += [f'[ ! -e {quote(self.there.node_work(disk))}.restored ] || {{ rm -rf "$run/private"; return; }}']
-        # The hosts that share a disk get in each other's way.
-        lines += ['rm -rf "$run" 2>/dev/null || { sleep 1; chmod -fR u+rwX "$run" || true; rm -rf "$run"; }']
-        disks.each(lambda disk: disk in missed or disks.shells[disk].run("\n".join(lines)))
+        script = scripts.removal(self.there, missed)
+        disks.each(lambda disk: disk in missed or disks.shells[disk].run(script, slow=True))
         left = [disks.shells[disk].name for disk in sorted(missed | disks.errors.keys())]
         return [f"{path} could not be removed from {', '.join(left)}, and may hold later files."] if left else []
 
@@ -240,8 +228,7 @@ class RemoteTarget(ABC):
         files |= {name: text.encode() for name, text in request.files.items()}
         count = send_copies(shells, copies, self.settings.cache)
         count += send_run(shells, self.folder, self.there, f"{self.site['cache']}/packs", files)
-        names = ", ".join(shell.name for shell in shells)
-        print(f"Sent {count} changed file{'s' * (count != 1)} to {names}", flush=True)
+        print(f"Sent {counted(count, 'changed file')} to {', '.join(shell.name for shell in shells)}", flush=True)
 
     def attempt_files(self, request: Request, with_private: bool = True) -> dict[str, str | Path | bytes]:
         """What each attempt sends before it starts."""
@@ -267,10 +254,4 @@ class RemoteTarget(ABC):
     def _attempt(self) -> Attempt:
         mirror = Mirror(self.folder, self.there.path, self.job.kept_folders, self.disks.shells, self.job.node_count)
         copies = [Copy(*fields) for fields in read_record(self.folder.file(SENT_FILE))["copies"]]
-        return Attempt(self.folder, self.disks, mirror, copies, self)
-
-
-def setup_lines(lines: Sequence[str]) -> list[str]:
-    """The target's own lines. Each must succeed."""
-    failure = "{{ echo {} >&2; exit 1; }}"
-    return [f"{{ {line}\n}} || " + failure.format(quote(f"The set-up line failed: {line}")) for line in lines]
+        return Attempt(self.folder, self.there, self.disks, mirror, copies, self)

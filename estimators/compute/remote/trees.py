@@ -81,7 +81,7 @@ def listing(shell: Shell, root: str, words: str = ".", final: bool = False) -> L
         script += f"find {words} ! -type l ! -readable -exec chmod u+rX {{}} ';' 2>/dev/null || true\n"
         script += f"unless_missing find {words} -type f -exec head -qc0 {{}} +\n"
     script += f"find {words} -printf '{fields}' 2>/dev/null || true"
-    parts, found = shell.run(script).split("\0"), {}
+    parts, found = shell.run(script, slow=final).split("\0"), {}
     for kind, size, changed, name, link in zip(*(parts[start::5] for start in range(5)), strict=False):
         name = os.path.normpath(name)
         if kind in (FILE, FOLDER, LINK) and name != "." and not name.startswith("/") and ".." not in name.split("/"):
@@ -116,7 +116,7 @@ def send(
             # To tar, a connection that drops between two files looks like the end.
             is_whole = f"[ -e {quote(once)} ]" if once else ""
             unpack += f"if {is_whole}; then cat >/dev/null; else {tar}; fi" if once else tar
-            said = shell.run("\n".join([unpack, *[is_whole, after] * (names is batches[-1])]), upload)
+            said = shell.run("\n".join([unpack, *[is_whole, after] * (names is batches[-1])]), upload, slow=True)
     return said
 
 

@@ -11,7 +11,7 @@ from estimators.config import provisioning
 from estimators.config.targets import ComputeTarget, LocalCompute, SshCompute
 from estimators.config.vm_sizes import vm_sizes
 from estimators.errors import ConfigurationError, UnsupportedError, warn
-from estimators.store.target_records import HasStore
+from estimators.store.folders import HasStore
 
 
 class ClusterRequest(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 from estimators.errors import ConfigurationError, UnsupportedError
 from estimators.runtime.shims.determined.config import checked
 from estimators.runtime.shims.determined.fields import FieldError
-from estimators.store.yaml_files import Verbatim, located, read_mapping
+from estimators.store.keys import located
+from estimators.store.yaml_files import Verbatim, read_mapping
 
 ROLE = "Determined experiment"
 HINT = "Pass this configuration to determined.experimental.keras.init in a script, and run `estimators legacy SCRIPT`."

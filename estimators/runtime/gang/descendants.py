@@ -5,17 +5,13 @@ import signal
 import time
 from typing import List, Sequence
 
-PR_SET_CHILD_SUBREAPER = 36
+from ..system import PR_SET_CHILD_SUBREAPER, all_processes, prctl
+
 SWEEP_SECONDS = 10
 
 
 def adopt_orphans() -> None:
-    try:
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    except (ImportError, AttributeError, OSError):
-        pass  # Not Linux, or no ctypes: the target's last sweep ends them instead.
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
 def kill_all(known: Sequence[int]) -> None:
@@ -32,13 +28,4 @@ def kill_all(known: Sequence[int]) -> None:
 
 
 def _children() -> List[int]:
-    found = []
-    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                state, parent = file.read().rpartition(b")")[2].split()[:2]
-        except (OSError, ValueError):
-            continue
-        if int(parent) == os.getpid() and state != b"Z":
-            found.append(int(pid))
-    return found
+    return [each["pid"] for each in all_processes() if each["parent"] == os.getpid() and each["state"] != "Z"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -74,7 +75,7 @@ class Leader:
             self._everywhere("over")
         if self._mpirun:
             if not self._have_all_ended():
-                self._mpirun.terminate()
+                self._mpirun.send_signal(signal.SIGINT)
             self._wait(self._has_mpirun_ended, MPIRUN_EXIT_SECONDS if self._have_all_ended() else 1)
             if self._mpirun.returncode != 0:
                 self._wait(lambda: bool(self._followers.lost), 0.3)  # mpirun may have been the first to notice.

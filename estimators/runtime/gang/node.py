@@ -10,6 +10,7 @@ from typing import Any, Dict, List, Mapping, Optional, Sequence
 
 from ..records import write_atomically
 from ..roster import free_ports, port_names, roster
+from ..system import usable_cores
 from . import descendants, network, working_folder
 from .folder import GangFolder, read_json
 
@@ -25,7 +26,7 @@ class Node:
         self.folder = GangFolder(path, self.launch["attempt"])
         self.ranks = [rank for rank, node in enumerate(self.launch["placement"]) if node == index]
         allotted = os.environ.get("SLURM_CPUS_ON_NODE") if self.settings["scheduler"] else None
-        self.cores = int(self.settings["cores"] or allotted or _usable_cores())
+        self.cores = int(self.settings["cores"] or allotted or usable_cores())
         self.interrupted = False
         self._tends_work = self.settings["packs"] and not (index and self.settings["shares_work"])
         self._reported: Dict[int, Any] = {}
@@ -63,7 +64,12 @@ class Node:
 
     def start(self, command: Sequence[str], variables: Optional[Mapping[str, str]] = None) -> "subprocess.Popen[bytes]":
         environment = dict(variables or {}, **os.environ)
-        self._children.append(subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL))
+        # A scheduler sends SIGTERM to every process, and MPI's launcher would kill the ranks before their checkpoint.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        try:
+            self._children.append(subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         return self._children[-1]
 
     def new_exits(self) -> Dict[int, Any]:
@@ -115,7 +121,3 @@ class Node:
 
     def _interrupt(self, *_: Any) -> None:
         self.interrupted = True
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

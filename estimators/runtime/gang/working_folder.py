@@ -5,6 +5,7 @@ import shutil
 from typing import Any, Mapping, Sequence
 
 from ..kept_links import replace_links
+from ..system import utf8
 from .folder import GangFolder, read_json
 
 ALWAYS_THERE = ("outputs", "logs")
@@ -58,7 +59,7 @@ def _unpack(source: Mapping[str, Any], packs: str, work: str) -> None:
     for name in ("", *source["folders"]):
         os.makedirs(os.path.join(work, name), exist_ok=True)
     for name, (pack, offset, size, executable) in source["files"].items():
-        path = _encoded(os.path.join(work, name))
+        path = utf8(os.path.join(work, name))
         with open(os.path.join(packs, pack), "rb") as origin, open(path, "wb") as copy:
             origin.seek(offset)
             for start in range(0, size, 1 << 20):
@@ -68,8 +69,3 @@ def _unpack(source: Mapping[str, Any], packs: str, work: str) -> None:
     for name, target in source["links"].items():
         if not os.path.lexists(os.path.join(work, name)):
             os.symlink(target, os.path.join(work, name))
-
-
-def _encoded(path: str) -> bytes:
-    """Python 3.6 falls back to ASCII on a node that lacks the locale."""
-    return path.encode("utf-8", "surrogateescape")
