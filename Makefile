@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
+# The peers pin old packages, and an editable install's import hook would slow every Python on both sides.
+BENCH_VENV := .venv-bench
 # Tests spend much of their time waiting. Those that share a service stay in one process.
 WORKERS ?= --numprocesses=3 --dist=loadgroup
 # These run alone: Chromium drops its requests whenever another test's container changes the machine's network.
@@ -18,8 +20,9 @@ $(READY)-dev: $(READY)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-$(READY)-bench: $(READY)-dev benchmarks/requirements.txt
-	$(BIN)/python -m pip install --quiet --requirement benchmarks/requirements.txt
+$(BENCH_VENV)/ready: setup.py benchmarks/requirements.txt
+	$(PYTHON) -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/python -m pip install --quiet '.[all]' --requirement benchmarks/requirements.txt
 	touch $@
 
 demo: $(READY)
@@ -39,8 +42,8 @@ lint: $(READY)-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: $(BENCH_VENV)/ready
+	PYTHONPATH="$(CURDIR)" $(BENCH_VENV)/bin/python -m benchmarks $(ONLY)
 
 catalogue: $(READY)
 	$(BIN)/python -m tools.check_catalogue $(ONLY)

@@ -19,7 +19,7 @@ from tools.clusters.ssh import SshCluster
 NO_OP = "from mpi4py import MPI\nassert MPI.COMM_WORLD.size == 2\n"
 MPIRUN = "{prefix}/bin/mpirun --prefix {prefix} --mca btl self,tcp --bind-to none {hosts} {prefix}/bin/python no_op.py"
 AT_MOST_SECONDS = 2
-ROUNDS = 3
+ROUNDS = 9
 
 
 def job(source: Path, target: str, nodes: int = 2, ranks_per_node: int = 1) -> Chainer:

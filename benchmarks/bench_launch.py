@@ -49,7 +49,7 @@ def rows(scratch: Path) -> Iterator[Row]:
     def whole_process(code: str) -> Callable[[], float]:
         return lambda: timed(lambda: python(code, source, scratch / "logs"))
 
-    ours, torchx, submitit = in_turn([whole_process(code) for code in (ON_THE_HOST, TORCHX, SUBMITIT)], rounds=15)
+    ours, torchx, submitit = in_turn([whole_process(code) for code in (ON_THE_HOST, TORCHX, SUBMITIT)], rounds=41)
     peers = {"TorchX `local_cwd`": torchx, "submitit": submitit}
     quicker, slower = sorted(peers, key=lambda name: median(peers[name]))
     row = ratio_row("A no-op script, from process start to Completed", quicker, (ours, peers[quicker]), 0.8)

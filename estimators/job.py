@@ -1,7 +1,5 @@
 """A job as frozen, plain data: all that a target needs, and nothing of how it was described."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -200,7 +198,7 @@ class Job(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)  # type: ignore[no-any-return]
 
-    def without_secrets(self) -> Job:
+    def without_secrets(self) -> "Job":
         """The job as it may be recorded or shown."""
         container = self.container
         if container and container.login:
@@ -209,7 +207,7 @@ class Job(NamedTuple):
         return self._replace(container=container, packages=packages)
 
     @staticmethod
-    def from_dict(fields: Mapping[str, Any]) -> Job:
+    def from_dict(fields: Mapping[str, Any]) -> "Job":
         container = fields["container"] and Container(**fields["container"])
         if container and container.login:
             container = container._replace(login=Login(**fields["container"]["login"]))

@@ -209,3 +209,12 @@ def test_lost_objects_and_a_damaged_cache_of_digests_cost_only_time(large, works
     (cache,) = workspace.path.glob("digests/*")
     cache.write_text("[1")
     assert restored(large, workspace)["d1/8.txt"] == "0008"
+
+
+@pytest.mark.parametrize("size", [None, 0, 4, 5, 6])
+def test_a_file_is_restored_whole_whatever_size_its_manifest_gives(source, workspace, tmp_path, size):
+    manifest = snapshot.take_snapshot(Source(source("12345")), workspace.store)
+    assert manifest["files"]["train.py"].pop("size") == 5
+    manifest["files"]["train.py"].update({} if size is None else {"size": size})
+    snapshot.restore_snapshot(manifest, workspace.store, tmp_path / "restored")
+    assert (tmp_path / "restored/train.py").read_text() == "12345"

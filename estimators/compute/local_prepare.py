@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from estimators.launch.ranks import description
 from estimators.runtime.records import RunFolder
 from estimators.runtime.roster import LOOPBACK, free_ports, port_names
 from estimators.runtime.system import usable_cores
+from estimators.store.patterns import lazy_pattern
 from estimators.store.records import read_record
 from estimators.store.settings import Settings
 from estimators.store.system import host_platform
@@ -27,7 +27,7 @@ from estimators.store.system import host_platform
 if TYPE_CHECKING:
     from estimators.build.lock import Lock
 
-OLD_JOBLIB = re.compile(rb"(?m)^(from|import) sklearn\.externals(\.| import .*)joblib")
+OLD_JOBLIB = lazy_pattern(rb"(?m)^(from|import) sklearn\.externals(\.| import .*)joblib")
 FIND_MPIRUN = """
 import subprocess, sys
 sys.path.insert(0, sys.argv[1])

@@ -14,13 +14,14 @@ from estimators.job import Container, Job
 from estimators.runtime.records import RunFolder
 from estimators.runtime.secrets import bare_proxy
 from estimators.store.kinds import size_in_bytes
+from estimators.store.patterns import lazy_pattern
 from estimators.store.secrets import private_folder
 from estimators.store.settings import Settings
 
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT")
 CA_IN_CONTAINER = "/etc/estimators/ca-bundle.crt"
 HOME_IN_CONTAINER = "/home/estimators"
-LOOPBACK_PROXY = re.compile(r"(^|[/@])(localhost|127\.[\d.]+|\[::1\])(:|/|$)")
+LOOPBACK_PROXY = lazy_pattern(r"(^|[/@])(localhost|127\.[\d.]+|\[::1\])(:|/|$)")
 # Left by a launcher that started the client, these would make the job's MPI join that world.
 OUTER_LAUNCHER = ("OMPI_COMM_WORLD_", "OMPI_MCA_ess", "OMPI_MCA_orte_", "PMI_", "PMIX_", "SLURM_", "PBS_", "LSB_")
 

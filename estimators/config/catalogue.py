@@ -1,7 +1,5 @@
 """The catalogue: one YAML file for each framework version, named FAMILY-VERSION.yml."""
 
-from __future__ import annotations
-
 import copy
 import os
 import re
@@ -138,7 +136,7 @@ class Entry(NamedTuple):
         """How an estimator asks for this entry."""
         return f"framework_version={self.version!r}" + (f", backend={self.backend!r}" if self.backend else "")
 
-    def siblings(self) -> list[Entry]:
+    def siblings(self) -> list["Entry"]:
         """The framework's other entries: on the same backend first, then by nearness, the newer first."""
         names = [name for name in list_entries(self.path.parent) if name.partition("-")[0] == self.framework]
         versions = sorted({split_name(name)[1] for name in names}, key=version_order)

@@ -1,7 +1,5 @@
 """Compare conda and pip package specifications: which mean the same thing, and which clash."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -66,7 +64,7 @@ def identity(name: str) -> str:
     return next((common for pattern, common in ALTERNATIVES if re.fullmatch(pattern, name)), name)
 
 
-def _specifiers(text: str) -> SpecifierSet | None:
+def _specifiers(text: str) -> "SpecifierSet | None":
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     try:

@@ -1,7 +1,5 @@
 """The estimators' parameters, in groups that each know how they land in a run configuration."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar

@@ -15,14 +15,15 @@ from estimators.config.run_configuration import RunConfiguration
 from estimators.runs.source_scan import Source
 from estimators.store import target_records
 from estimators.store.folders import Store
+from estimators.store.patterns import lazy_pattern
 from estimators.store.settings import Settings
 
 REGISTRY = "mcr.microsoft.com"
-VENDOR_IMAGE = re.compile(
+VENDOR_IMAGE = lazy_pattern(
     rf"(?:{re.escape(REGISTRY)}/azureml/|azureml/(?:base|intelmpi|openmpi|curated/|minimal|bert)).*"
 )
 # In a notebook's JSON a line starts with a quote.
-IMPORT = re.compile(r'(?m)^[ \t"]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[\w., \t*]+)')
+IMPORT = lazy_pattern(r'(?m)^[ \t"]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[\w., \t*]+)')
 # Modules that jobs had because azureml-defaults, or the service, brought their packages.
 BROUGHT = {name: name for name in ("cloudpickle", "dill", "joblib", "mlflow", "numpy", "pandas", "pyarrow", "pytz")}
 BROUGHT |= {"dateutil": "python-dateutil", "requests": "requests", "six": "six", "yaml": "pyyaml"}

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from estimators.store.patterns import lazy_pattern
 from estimators.store.text_files import read_text
 
 IGNORE_FILES = (".amlignore", ".detignore", ".gitignore")
 # Valid to git, but a leading space is part of the name and a backslash is no separator.
-LIKELY_MISTAKE = re.compile(r"\s+[^\s#]|[^#]*\\\w")
-OUTPUTS_WANTED = re.compile(r"!/?outputs(/|\s*$)")
+LIKELY_MISTAKE = lazy_pattern(r"\s+[^\s#]|[^#]*\\\w")
+OUTPUTS_WANTED = lazy_pattern(r"!/?outputs(/|\s*$)")
 AT_ANY_DEPTH = "^(?:.+/)?"
 
 

@@ -49,7 +49,7 @@ def take_snapshot(source: Source, store: Store) -> dict[str, Any]:
         cache.save(digests)
     digests |= {name: _store_content(content, store) for name, content in source.rewritten.items()}
     files = {
-        name: {"sha256": digests[name], "executable": bool(status.st_mode & 0o100)}
+        name: {"sha256": digests[name], "executable": bool(status.st_mode & 0o100), "size": status.st_size}
         for name, status in source.files.items()
     }
     git = git_state(source)
@@ -116,7 +116,7 @@ def restore_snapshot(manifest: Mapping[str, Any], store: Store, target: Path) ->
 
     def restore(name: str) -> None:
         file = manifest["files"][name]
-        _copy(_object(store, file["sha256"]), f"{target}/{name}")
+        _copy(_object(store, file["sha256"]), f"{target}/{name}", file.get("size"))
         if file["executable"]:
             os.chmod(f"{target}/{name}", 0o755)
 
@@ -125,15 +125,19 @@ def restore_snapshot(manifest: Mapping[str, Any], store: Store, target: Path) ->
         (target / name).symlink_to(destination)
 
 
-def _copy(source: str, target: str) -> None:
-    """In the fewest system calls, and sharing the blocks where the file system can."""
+def _copy(source: str, target: str, size: int | None) -> None:
+    """In the fewest system calls, since threads wait for each other at every one. Blocks are shared where they can be.
+
+    `size` is only a hint: older manifests lack it, and a file may have changed after it was measured.
+    """
     reader = os.open(source, os.O_RDONLY)
     try:
         writer = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
         try:
             # Only Linux has the call, and not between all file systems.
             with suppress(AttributeError, OSError):
-                if os.copy_file_range(reader, writer, size := os.fstat(reader).st_size) == size:
+                size = os.fstat(reader).st_size if size is None else size
+                if size and os.copy_file_range(reader, writer, size + 1) == size:
                     return
         finally:
             os.close(writer)

@@ -1,7 +1,5 @@
 """Turn a checked job into a run's folder, and hand it to a supervisor."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import signal
 import time
@@ -16,11 +15,12 @@ from estimators.runs import record
 from estimators.runs.known_causes import hint_for
 from estimators.runtime import completion
 from estimators.runtime.records import RunFolder
+from estimators.store.patterns import lazy_pattern
 
 QUOTED_LINES, QUOTED_BYTES = 30, 8192
-ABORT = re.compile(r"(?:MPI_ABORT was invoked on rank|Uncaught exception on rank|MPI_Abort\(.*\) - process) (\d+)")
-CUT_SHORT = re.compile(r"Node \d+ (\(.*\) )?was lost|Slurm ended job \S+ as TIMEOUT")
-SCANCEL = re.compile(r"Slurm ended job \S+ as CANCELLED")
+ABORT = lazy_pattern(r"(?:MPI_ABORT was invoked on rank|Uncaught exception on rank|MPI_Abort\(.*\) - process) (\d+)")
+CUT_SHORT = lazy_pattern(r"Node \d+ (\(.*\) )?was lost|Slurm ended job \S+ as TIMEOUT")
+SCANCEL = lazy_pattern(r"Slurm ended job \S+ as CANCELLED")
 FULL_DISK_BYTES = 128 << 10
 
 

@@ -1,12 +1,15 @@
 """Kubernetes' own: the objects that a run makes, and pods that cannot start. The user may only edit one namespace."""
 
 import json
+import shutil
+import socket
+import subprocess
 
 import pytest
 
 from estimators import EstimatorError, Resources
-from tests.cluster_support import FINAL, HOLD, assert_whole, on, release
-from tests.support import command, failure, until
+from tests.cluster_support import FINAL, HOLD, assert_whole, on, output, release
+from tests.support import command, failure, missing_service, until
 
 pytestmark = [on("kubernetes"), pytest.mark.slow]
 
@@ -96,3 +99,34 @@ def test_a_deleted_pod_fails_the_run_and_its_log_stays(site):
     failure(run)
     assert run.get_metrics(rank=1)["number"] == list(range(50))
     site.assert_nothing_left(run)
+
+
+@pytest.fixture
+def repository(site, tmp_path):
+    """The node has no route out, so it has its own server of the same files, on the same port of its own loopback."""
+    if not shutil.which("docker-registry"):
+        missing_service("docker-registry is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    storage = {"filesystem": {"rootdirectory": str(tmp_path / "registry")}}
+    configuration = tmp_path / "registry.yml"
+    configuration.write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": f"127.0.0.1:{port}"}}))
+    servers = []
+    try:
+        for entry in ([], ["nsenter", f"--target={site.cluster.process().children()[0].pid}", "--net"]):
+            serve = [*entry, "docker-registry", "serve", configuration]
+            servers.append(subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+            until(lambda entry=entry: output(*entry, "ss", "-Hltn", f"sport = {port}"))
+        yield f"127.0.0.1:{port}/jobs"
+    finally:
+        for server in servers:
+            server.kill()
+            server.wait()
+
+
+def test_the_image_goes_by_a_repository(site, repository):
+    site.define(load_command=None, image_repository=repository)
+    run = site.holding()
+    assert only(site, "jobs")["template"]["spec"]["containers"][0]["image"].startswith(f"{repository}:")
+    release(run)
+    assert_whole(run)

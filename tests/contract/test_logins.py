@@ -126,3 +126,24 @@ def test_set_up_lines_and_data_that_is_already_there(site, workspace, tmp_path):
     assert [run.get_metrics(rank=rank)["seen"] for rank in (0, 1)] == [
         ["cuda 12", "/home/trainer/corpus/part", "there"]
     ] * 2
+
+
+@contextmanager
+def hung_home(cluster):
+    """Every command that comes by SSH waits, as in a home folder whose server has gone."""
+    for node in cluster.LOGINS.values():
+        cluster.shell(node, "mv .bashrc kept; echo 'while [ -e ~/kept ]; do sleep 1; done' > .bashrc")
+    try:
+        yield
+    finally:
+        for node in cluster.LOGINS.values():
+            cluster.shell(node, "mv kept .bashrc")
+
+
+def test_a_disk_that_hangs_is_shown_and_the_run_goes_on(site):
+    run = site.holding()
+    with hung_home(site.cluster):
+        assert "may hang" in until(lambda: "".join(run.get_details()["warnings"]))
+        assert run.get_status() == "Running"
+    release(run)
+    assert_whole(run)

@@ -85,3 +85,18 @@ def test_a_node_gets_back_what_a_cleaner_took_from_its_environment(site):
     clean = "for env in /tmp/estimators-*/envs/*; do rm $env/lib/python3*/this.py; touch -d -2days $env/.whole; done"
     site.cluster.shell("node2", clean)
     finish(site.job("import this").submit())
+
+
+def test_a_job_over_the_users_submit_limit_waits_its_turn(site):
+    """The practice cluster has no accounting. These are the words of one that has."""
+    refusal = "sbatch: error: QOSMaxSubmitJobPerUserLimit"
+    limited = f'sbatch() {{ [ -e ~/submitted ] || {{ echo "{refusal}" >&2; return 1; }}; command sbatch "$@"; }}'
+    with profile(site, limited):
+        waiting, canceled = (site.job("pass").submit() for _ in range(2))
+        for run in (waiting, canceled):
+            until(lambda run=run: "QOSMaxSubmitJobPerUserLimit" in str(run.get_details()["waitingFor"]), seconds=800)
+            assert run.get_status() == "Queued"
+        canceled.cancel()
+        finish(canceled, "Canceled")
+        site.slurm("touch submitted")
+        finish(waiting)

@@ -46,6 +46,13 @@ def test_ranks_arguments_variables_and_outputs(site):
     assert kept == {"clash": "0", "é 0/a b": "0", "é 2/a b": "2"}
 
 
+def test_a_job_knows_its_experiment_and_workspace(site, workspace):
+    script = "import os; print(os.environ['AZUREML_ARM_PROJECT_NAME'], os.environ['AZUREML_ARM_WORKSPACE_NAME'])"
+    run = site.job(script).submit("a.b")
+    finish(run)
+    assert logs(run, rank=1) == f"a.b {workspace.store.path.name}\n"
+
+
 def test_one_process_on_one_node_and_its_rerun(site):
     script = "import os\nopen('outputs/size', 'w').write(os.environ['ESTIMATORS_WORLD_SIZE'])"
     first = site.job(script, node_count=1, distributed_training=None).submit()

@@ -10,7 +10,7 @@ import pytest
 from tests.cluster_support import HOLD, assert_whole, await_log, job_processes, kill_supervisor, on, release
 from tests.contract.test_logins import assert_refused
 from tests.contract.test_running import CHECKPOINT
-from tests.support import failure, finish, until
+from tests.support import failure, finish, logs, until
 
 pytestmark = [on("slurm"), pytest.mark.slow]
 # The first start saves and holds. A later one finds what it saved, and ends.
@@ -52,6 +52,14 @@ def test_options_pass_through_to_one_job_with_few_shared_files(site, source):
     site.slurm(f"chmod -R u+w {fresh}; rm -r {fresh}")
 
 
+@pytest.mark.parametrize(("options", "cores"), [([], "1"), (["--exclusive"], "2")])
+def test_the_ranks_have_the_cores_that_slurm_gave(site, options, cores):
+    site.define(options=options)
+    run = site.job("import os; print(os.environ['OMP_NUM_THREADS'])").submit()
+    finish(run)
+    assert logs(run, rank=1) == f"{cores}\n"
+
+
 def test_an_unknown_partition_is_named_with_the_known_ones(site, workspace):
     assert_refused(site, workspace, "shrot", "short", partition="shrot")
 
@@ -90,6 +98,7 @@ def test_a_job_canceled_in_slurm_is_canceled_and_not_restarted(site):
     site.slurm(f"scancel {(number := site.job_id())}")
     details = finish(run, "Canceled")
     assert (details["attempt"], details["error"]["message"]) == (1, f"Slurm ended job {number} as CANCELLED.")
+    assert {"outputs/saved-0", "outputs/saved-1"} <= set(run.get_file_names())
     site.assert_nothing_left(run)
 
 
