@@ -223,7 +223,7 @@ def test_a_profile_changes_nothing_that_a_script_does_or_prints(tmp_path):
 def test_a_call_that_hangs_is_given_up_and_one_that_trickles_is_not(tmp_path, monkeypatch, upload):
     monkeypatch.setattr("estimators.compute.remote.shell.SILENCE_SECONDS", 3)
     os.mkfifo(tmp_path / "hung")
-    with pytest.raises(UnreachableError, match="did nothing for 3 s"):
+    with pytest.raises(UnreachableError, match="do not end"):
         SHELL.run(f"cat {tmp_path}/hung", upload and io.BytesIO(upload))
     (tmp_path / "hung").write_text("")
     assert SHELL.run("for _ in $(seq 50); do printf .; sleep 0.1; done") == "." * 50

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Dict, Iterator
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+SHELL = "bash" if os.path.exists("/bin/bash") else "sh"
 
 
 def usable_cores() -> int:

@@ -17,7 +17,7 @@ from .harvest import Harvester
 from .masking import rank_log
 from .records import STACK_REQUEST, TERMINAL_SOCKET, RunFolder, write_atomically
 from .secrets import read_secrets, whole_proxies
-from .system import PR_SET_PDEATHSIG, prctl, utf8
+from .system import PR_SET_PDEATHSIG, SHELL, prctl, utf8
 
 POLL_SECONDS = 0.1
 LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
@@ -58,7 +58,7 @@ def describe_rank(launch: Dict[str, Any], rank: int) -> Tuple[Dict[str, Any], Di
 
 def rank_command(role: Dict[str, Any], variables: Dict[str, str], folder: RunFolder) -> List[str]:
     if role["shell_text"] is not None:
-        return ["bash" if os.path.exists("/bin/bash") else "sh", "-c", role["shell_text"]]
+        return [SHELL, "-c", role["shell_text"]]
     boot = os.path.join(folder.runtime, "estimators", "boot.py")
     return [sys.executable, boot, role["script"], *(expand(argument, variables) for argument in role["arguments"])]
 

@@ -143,7 +143,7 @@ def hung_home(cluster):
 def test_a_disk_that_hangs_is_shown_and_the_run_goes_on(site):
     run = site.holding()
     with hung_home(site.cluster):
-        assert "may hang" in until(lambda: "".join(run.get_details()["warnings"]))
+        until(lambda: "may hang" in str(run.get_details()["warnings"]))
         assert run.get_status() == "Running"
     release(run)
     assert_whole(run)

@@ -63,7 +63,7 @@ def test_a_cancel_ends_although_the_hosts_disks_hang(site):
     run = site.holding()
     with hung_home(site.cluster):
         run.cancel()
-    assert "may still be running" in "".join(finish(run, "Canceled")["warnings"])
+    assert "may still be running" in str(finish(run, "Canceled")["warnings"])
     # The calls that were given up go on once the disk is back.
     site.assert_nothing_left(run)
 

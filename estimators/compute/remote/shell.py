@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from shutil import copyfileobj
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, ClassVar, NamedTuple, TypeVar
 
 from estimators.errors import TargetError
 
@@ -21,6 +22,8 @@ OPENING = b"<<estimators>>"
 MOST_AT_ONCE = 16
 # A call that moves no byte for this long is given up: a disk that hangs would otherwise hold its run for ever.
 SILENCE_SECONDS, SLOW_SILENCE_SECONDS = 45, 900
+# After that, the next calls for a while get less, since a cancel takes several.
+WARY_FOR_SECONDS, WARY_SILENCE_SECONDS = 120, 8
 # What a cluster's own commands need. The rest may hold secrets, and sbatch would record it.
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "SHELL", "LD_LIBRARY_PATH", "KRB5CCNAME", "SLURM_CONF")
 KEPT_PREFIXES = ("MODULE", "LMOD", "BASH_FUNC_", "SBATCH_")
@@ -52,6 +55,7 @@ class Shell(ABC):
     name: str
     # A detached process that submits runs has nobody to ask for a password.
     may_prompt = True
+    _wary_until: ClassVar[dict[str, float]] = {}
 
     def run(self, script: str, upload: IO[bytes] | None = None, login: bool = False, slow: bool = False) -> str:
         with tempfile.TemporaryFile() as output:
@@ -70,15 +74,20 @@ class Shell(ABC):
         feed = f"head -c {size} | main" if upload else "main </dev/null"
         # A profile may have set other options, and `exit` would run ~/.bash_logout, which may print.
         main = f"main() (\nset +Cfu -e -o pipefail\n{script}\n)"
-        text = f"""{main}\nprintf '{OPENING.decode()}'; {feed}; exec sh -c "exit $?"\n"""
+        # In a subshell, so that a request to stop which was given up on is still made when its disk is back.
+        text = f"""{main}\n(printf '{OPENING.decode()}'); {feed}; exec sh -c "exit $?"\n"""
         if upload:
             upload.seek(0)
-        call = Call(os.fsencode(text), upload, output, login, SLOW_SILENCE_SECONDS if slow else SILENCE_SECONDS)
+        is_wary = time.monotonic() < self._wary_until.get(self.name, 0)
+        usual = WARY_SILENCE_SECONDS if is_wary else SILENCE_SECONDS
+        call = Call(os.fsencode(text), upload, output, login, SLOW_SILENCE_SECONDS if slow else usual)
         try:
             status, errors = self._exchange(call)
         except TimeoutError:
-            message = f"A command on {self.name} did nothing for {call.seconds:g} s."
-            raise UnreachableError(message, "A disk there may hang.") from None
+            if not is_wary:
+                self._wary_until[self.name] = time.monotonic() + WARY_FOR_SECONDS
+            raise UnreachableError(f"Commands on {self.name} do not end.", "A disk there may hang.") from None
+        self._wary_until.pop(self.name, None)
         output.seek(0)
         start = output.read(1 << 16).find(OPENING)
         if status or start < 0:

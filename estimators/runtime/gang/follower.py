@@ -2,11 +2,13 @@
 
 import selectors
 import socket
+import subprocess
 import sys
 import time
 from contextlib import suppress
 from typing import List, Optional, Sequence
 
+from ..system import SHELL
 from . import network
 from .channel import SILENCE_SECONDS, Channel, Message, keep_beating, read_token
 from .folder import PAUSED, read_json
@@ -22,6 +24,7 @@ class Follower:
         self._node, self._leaders = node, leaders
         self._token = read_token(node.folder.attempt)
         self._waiting: List[Message] = []
+        self._daemon: Optional[subprocess.Popen[bytes]] = None
 
     def run(self) -> int:
         channel = self._join()
@@ -86,7 +89,8 @@ class Follower:
                 if message["kind"] == "begin":
                     node.begin(message["hosts"], message["ports"])
                 elif message["kind"] == "run":
-                    node.start(["/bin/sh", "-c", message["command"]])
+                    # Not dash, which would unblock the signals that the agent blocked.
+                    self._daemon = node.start([SHELL, "-c", message["command"]])
                 elif message["kind"] in ("halt", "over"):
                     node.touch(getattr(node.folder, message["kind"]))
                 elif message["kind"] == "finish":
@@ -103,6 +107,9 @@ class Follower:
     def _report(self, channel: Channel) -> None:
         for rank, record in self._node.new_exits().items():
             channel.send("exit", rank=rank, record=record)
+        if self._daemon and self._daemon.poll() is not None:
+            self._daemon = None
+            channel.send("ran")
 
     def _end_alone(self, reason: str) -> int:
         node = self._node

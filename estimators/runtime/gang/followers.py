@@ -22,6 +22,7 @@ class Followers:
         self._selector = selectors.DefaultSelector()
         self._channels: Dict[int, Channel] = {}
         self._node_of: Dict[Channel, Optional[int]] = {}
+        self._relays: Dict[Optional[int], Channel] = {}
         self.facts: Dict[int, Message] = {}
         self.exits: Dict[int, Any] = {}
         self.lost: Dict[int, str] = {}
@@ -58,7 +59,7 @@ class Followers:
 
     def _listen(self, node: Node) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if soft < self._count + SPARE_DESCRIPTORS:
+        if soft < 2 * self._count + SPARE_DESCRIPTORS:
             resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
         alone = node.settings["on_loopback"]
         self._listener = network.listen(self._token, LOOPBACK if alone else "")
@@ -87,7 +88,11 @@ class Followers:
         elif kind == "relay":
             if message["node"] in self._channels:
                 self._channels[message["node"]].send("run", command=message["command"])
-            channel.send("relayed")
+            self._relays[message["node"]] = channel
+            if not message["lasts"]:
+                self._release_relay(message["node"])
+        elif kind == "ran":
+            self._release_relay(node)
         elif kind == "exit":
             self.exits[message["rank"]] = message["record"]
         elif kind == "trouble":
@@ -97,6 +102,10 @@ class Followers:
         elif kind == "finished":
             self._drop(channel, None)
 
+    def _release_relay(self, node: Optional[int]) -> None:
+        if node in self._relays:
+            self._relays.pop(node).send("relayed")
+
     def _drop(self, channel: Optional[Channel], reason: Optional[str]) -> None:
         if channel is None or channel not in self._node_of:
             return
@@ -105,5 +114,6 @@ class Followers:
         channel.socket.close()
         if node is not None:
             del self._channels[node]
+            self._release_relay(node)
             if reason and self.have_begun:
                 self.lost[node] = reason

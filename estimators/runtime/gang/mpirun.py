@@ -25,7 +25,9 @@ def command(node: Node, facts: Facts, port: int) -> Tuple[List[str], Dict[str, s
     hostfile = node.folder.file("ranks", "hostfile")
     with open(hostfile, "w") as file:
         file.writelines(f"{name}{' slots=' if major else ':'}{count}\n" for name, count in zip(names, counts))
-    variables = {RELAY_VARIABLE: json.dumps({"port": port, "attempt": node.folder.attempt, "hostfile": hostfile})}
+    # MPICH takes an ssh that ends before its daemon for a failure. Open MPI's daemons detach themselves.
+    relay = {"port": port, "attempt": node.folder.attempt, "hostfile": hostfile, "lasts": not major}
+    variables = {RELAY_VARIABLE: json.dumps(relay)}
     # Relative, since Open MPI splits the path at commas.
     relative = os.path.relpath(hostfile) if os.path.samefile("..", node.folder.path) else hostfile
     if major:

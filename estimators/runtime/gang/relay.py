@@ -5,9 +5,10 @@ import os
 import re
 import socket
 import sys
+from contextlib import suppress
 
 from ..roster import LOOPBACK
-from .channel import Channel, read_token
+from .channel import Channel, keep_beating, read_token
 
 
 def main(host: str, *words: str) -> None:
@@ -17,9 +18,11 @@ def main(host: str, *words: str) -> None:
     channel = Channel(socket.create_connection((LOOPBACK, relay["port"])), read_token(relay["attempt"]), leads=False)
     channel.socket.settimeout(None)
     channel.wait_until_open()
-    channel.send("relay", node=node, command=" ".join(words))
-    while not channel.receive():
-        pass
+    channel.send("relay", node=node, command=" ".join(words), lasts=relay["lasts"])
+    keep_beating({0: channel})
+    with suppress(OSError):  # Node 0's agent has its own account of a broken job.
+        while not channel.receive():
+            pass
 
 
 if __name__ == "__main__":
