@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Each name is loaded when it is first used, so that an import costs only what it needs.
 _EXPORTS = {
