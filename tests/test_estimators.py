@@ -227,6 +227,23 @@ def test_edits_to_the_list_survive_edits_to_the_fields(source):
     assert (sorted(packages.pip), "scipy" in packages.conda) == (["chainer==7.0.0", "rich", "tqdm"], True)
 
 
+def test_edits_to_the_lists_variables_survive_edits_to_the_fields(source):
+    estimator = chainer(source())
+    estimator.conda_dependencies.variables["SEED"] = "1"
+    estimator.run_config.environment.python.pip_packages = ["rich"]
+    assert estimator.plan().job.variables["SEED"] == "1"
+
+
+def test_edits_to_the_lists_variables_survive_edits_to_its_file(source):
+    text = "dependencies: [python=3.8]\nvariables: {GONE: a, MINE: a, THEIRS: a}"
+    folder = source(files={"conda.yml": text})
+    estimator = chainer(folder, conda_dependencies_file="conda.yml")
+    del estimator.conda_dependencies.variables["GONE"]
+    estimator.conda_dependencies.variables["MINE"] = "b"
+    (folder / "conda.yml").write_text(text.replace("THEIRS: a", "THEIRS: c"))
+    assert estimator.conda_dependencies.variables == {"MINE": "b", "THEIRS": "c"}
+
+
 def test_a_path_argument_is_mounted_unless_the_working_folder_has_it(source):
     folder = source(files={".amlignore": "data/", "data/big": "", "small": "", "outputs/old": ""})
     paths = [Path("small"), Path("data/big"), Path("outputs"), Path("result/new")]

@@ -145,3 +145,6 @@ def _repeat_edits(before: CondaDependencies, after: CondaDependencies, target: C
             remove(text)
         for text in (text for text in new if text not in old):
             add(text)
+    for name in before.variables.keys() - after.variables.keys():
+        target.variables.pop(name, None)
+    target.variables |= {name: text for name, text in after.variables.items() if before.variables.get(name) != text}
