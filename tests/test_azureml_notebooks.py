@@ -36,6 +36,13 @@ def test_a_failing_cell_is_named_and_can_be_skipped_or_passed():
     assert "The cells that failed: 2, 4." in command("legacy", "--keep-going", "n.ipynb", status=1).stderr
 
 
+def test_a_backwards_range_of_cells_is_warned_about():
+    write_notebook("n.ipynb", "print('a')", "print('b')", "print('c')")
+    result = command("legacy", "--skip-cells", "2-1,3-3", "n.ipynb")
+    assert result.stdout == "a\nb\n" and result.stderr.count("Warning") == 1
+    assert "--skip-cells 2-1 runs backwards, and skips nothing. Write 1-2." in result.stderr
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"cells": [1]}', "<<<<<<< HEAD"])
 def test_a_damaged_notebook_is_refused(text):
     Path("n.ipynb").write_text(text)

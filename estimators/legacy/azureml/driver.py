@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 from estimators.build.script_report import PACKAGE_OF
-from estimators.errors import ConfigurationError, EstimatorError
+from estimators.errors import ConfigurationError, EstimatorError, warn
 from estimators.legacy.azureml.activation import activate
 from estimators.runs.known_causes import hint_for
 from estimators.runtime.notebook import run_cells, with_parameters
@@ -104,5 +104,7 @@ def _parse_cells(text: str | None) -> Callable[[int], bool]:
             )
         first, dash, last = found.groups()
         end = int(last or sys.maxsize) if dash else int(first)
+        if end < int(first):
+            warn(f"--skip-cells {found[0]} runs backwards, and skips nothing. Write {last}-{first}.")
         ranges.append(range(int(first), end + 1))
     return lambda number: any(number in each for each in ranges)
