@@ -1,6 +1,7 @@
 """What a job that was written for SDK v1 finds, and what its description becomes."""
 
 import json
+import pickle
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from estimators import (
     Environment,
     Estimator,
     Model,
+    PromoteHeadersBehavior,
     ScriptRunConfig,
     SKLearn,
 )
@@ -115,6 +117,25 @@ def test_a_job_reads_a_datastore_as_the_client_does(source, workspace):
     files = {"in/a.csv": "x\n1\n", "in/b.csv": "2\n", "input.tsv": "Title\nx\ty\na\t1,5\n"}
     workspace.get_default_datastore().upload(source(script, files))
     finish(plain("src").submit())
+
+
+def test_a_job_takes_looser_options_than_the_client(source, workspace):
+    script = """
+        from azureml.core import Dataset
+        def rows(path, **options):
+            return Dataset.Tabular.from_delimited_files(path, **options).to_pandas_dataframe().values.tolist()
+        unset = dict.fromkeys(["include_path", "support_multi_line", "empty_as_string", "encoding", "header"])
+        assert rows("a.csv", partition_format="", set_column_types=[], **unset) == [["x"], ["1"]]
+        assert rows(["a.csv", "b.csv"], header=1, infer_column_types=None) == [["1"], ["2"]]
+        assert Dataset.File.from_files([]).to_path() == []
+    """
+    run = plain(source(script, {"a.csv": "x\n1\n", "b.csv": "x\n2\n"})).submit()
+    finish(run)
+    assert run.get_status() == "Completed", logs(run)
+
+
+def test_a_header_mode_is_unpickled_from_the_clients_module():
+    assert pickle.loads(b"cestimators.data.formats\nPromoteHeadersBehavior\n(I2\ntR.") is PromoteHeadersBehavior(2)
 
 
 def test_a_script_that_is_run_by_hand_can_tell():

@@ -6,7 +6,7 @@ from typing import Any, Dict, Optional
 from .. import datasets
 from ..errors import ConfigurationError, WorkspaceError, nearest_hint
 from ..file_lists import inner_name, joined, name_prefix, names_in, put_files, split_pattern
-from ..formats import delimited_options, table_format
+from ..formats import FLAGS, HEADERS, PromoteHeadersBehavior, delimited_options, table_format
 from ..values import no_effect
 
 PASS_IT = "Pass datastore.path(...), a dataset or an OutputFileDatasetConfig among the script's arguments."
@@ -15,10 +15,8 @@ PASS_IT = "Pass datastore.path(...), a dataset or an OutputFileDatasetConfig amo
 class Datastore:
     def __init__(self, workspace: Any, name: Optional[str] = None) -> None:
         stores = workspace.manifest.get("datastores", {})
-        self.workspace, self.name = (
-            workspace,
-            str(name).lower() if name else workspace.manifest.get("default_datastore"),
-        )
+        self.workspace = workspace
+        self.name = str(name).lower() if name else workspace.manifest.get("default_datastore")
         if self.name not in stores:
             raise WorkspaceError(f"There is no datastore {self.name!r}.", nearest_hint(str(name), stores, PASS_IT))
         self.datastore_type, self._root = stores[self.name]["type"], stores[self.name]["root"]
@@ -64,7 +62,7 @@ def _path_of(item: Any) -> str:
 
 def _make(kind: str, path: Any, format: Optional[Dict[str, Any]], validate: bool) -> Any:
     sources = []
-    for text in map(_path_of, datasets.listed_paths(path, Datastore)):
+    for text in map(_path_of, path if isinstance(path, list) else datasets.listed_paths(path, Datastore)):
         if "://" in text:
             raise ConfigurationError(f"A job cannot make a dataset of {text}.", PASS_IT)
         text = os.path.abspath(text)
@@ -73,6 +71,20 @@ def _make(kind: str, path: Any, format: Optional[Dict[str, Any]], validate: bool
     if validate:
         dataset._list()
     return dataset
+
+
+def _truth(value: Any) -> bool:
+    """Unlike the client, a job takes any value for a flag, such as the None of an argument that was left out."""
+    return FLAGS.get(str(value).lower(), bool(value))
+
+
+def _header(value: Any) -> Any:
+    """In a job, a plain number is a flag and not a mode."""
+    return value if isinstance(value, PromoteHeadersBehavior) or str(value).lower() in HEADERS else _truth(value)
+
+
+def _table(kind: str, include_path: Any, types: Any, partition_format: Any) -> Dict[str, Any]:
+    return table_format(kind, _truth(include_path), types or None, partition_format or None)
 
 
 class Dataset(datasets.Dataset):
@@ -101,9 +113,16 @@ class Dataset(datasets.Dataset):
             skip_rows: int = 0,
         ) -> Any:
             options = delimited_options(
-                separator, header, infer_column_types, support_multi_line, empty_as_string, encoding, decimal, skip_rows
+                separator,
+                _header(header),
+                _truth(infer_column_types),
+                _truth(support_multi_line),
+                _truth(empty_as_string),
+                encoding or "utf8",
+                decimal,
+                skip_rows,
             )
-            format = {**table_format("delimited", include_path, set_column_types, partition_format), **options}
+            format = {**_table("delimited", include_path, set_column_types, partition_format), **options}
             return _make("tabular", path, format, validate)
 
         @staticmethod
@@ -114,5 +133,5 @@ class Dataset(datasets.Dataset):
             set_column_types: Any = None,
             partition_format: Optional[str] = None,
         ) -> Any:
-            format = table_format("parquet", include_path, set_column_types, partition_format)
+            format = _table("parquet", include_path, set_column_types, partition_format)
             return _make("tabular", path, format, validate)
