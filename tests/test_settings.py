@@ -39,3 +39,10 @@ def test_a_cache_that_cannot_be_on_the_path_is_refused(monkeypatch):
 def test_the_users_folders_are_where_platformdirs_has_them(monkeypatch, kind, chosen):
     monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", chosen)
     assert user_folder(kind) == getattr(platformdirs, f"user_{kind}_path")("estimators")
+
+
+@pytest.mark.parametrize("home", ["", "relative"])
+def test_an_unusable_home_is_read_as_platformdirs_reads_it(monkeypatch, home):
+    monkeypatch.setenv("HOME", home)
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    assert user_folder("data") == platformdirs.user_data_path("estimators")

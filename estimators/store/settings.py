@@ -42,7 +42,7 @@ class Settings(NamedTuple):
 
 def user_folder(kind: str) -> Path:
     """Ours among the user's "config", "data" or "cache" folders."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not os.path.isabs(os.environ.get("HOME", "")):
         import platformdirs
 
         return Path(getattr(platformdirs, f"user_{kind}_dir")("estimators"))
