@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from estimators.compute.kept_folders import kept_path
 from estimators.errors import ConfigurationError, RunFailedError, WorkspaceError, warn
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from estimators.runs.workspace import Experiment, Workspace
 
 PathLike = str | os.PathLike[str]
+R = TypeVar("R", bound="Run")
 
 
 class Run(in_job.Run):
@@ -46,7 +47,7 @@ class Run(in_job.Run):
         self._heard: set[str] = set()
 
     @classmethod
-    def started(cls, experiment: Experiment, run_id: str, heard: Iterable[str]) -> Run:
+    def started(cls: type[R], experiment: Experiment, run_id: str, heard: Iterable[str]) -> R:
         """A run just submitted. Waiting does not repeat the warnings that its submission gave."""
         run = cls(experiment, run_id)
         run._heard.update(heard)

@@ -113,35 +113,50 @@ def submit(
 def create_run(submission: Submission, store: Store, settings: Settings) -> Created:
     chosen = submission.run_id
     folder = RunFolder(str(store.runs / chosen)) if chosen else new_run_folder(store, submission.experiment)
-    job, warnings = open_target(submission.job, settings, folder).check(submission.job)
-    warnings = [*submission.warnings, *warnings]
-    for message in warnings:
-        warn(message)
+    job, warnings = check_on_target(submission, settings, folder)
     with drafting(store, folder) as (draft, lock):
-        origin = save_snapshot(submission.snapshot(), draft)
-        write_record(draft.file("job.json"), job.without_secrets().to_dict())
-        if submission.lock_file:
-            shutil.copyfile(submission.lock_file, draft.lock)
-        stage_secrets(job, folder.id, draft, store, submission.secret_values)
+        record = fill_draft(draft, folder, submission._replace(job=job, warnings=warnings), "job", store, settings)
         copy_runtime(draft, job)
         if job.own_packages:
             from estimators.runs.own_packages import stage_own_packages
 
             stage_own_packages(job.own_packages, draft)
         Path(draft.file(RESERVE_FILE)).write_bytes(os.urandom(RESERVE_BYTES))
-        if submission.tags:
-            Run(draft).set_tags(submission.tags)
-        record: dict[str, Any] = new_record(folder, submission.experiment, "job") | {
-            "target": job.target,
-            "source_directory": submission.source_directory,
-            "warnings": warnings,
-            "settings": settings._asdict(),
-            "client_variables": supervision.client_variables(),
-            **origin,
-            **submission.fields,
-        }
-        write_record(draft.file("run.json"), record)
     return Created(folder, lock, job, warnings, record["times"][QUEUED])
+
+
+def check_on_target(submission: Submission, settings: Settings, folder: RunFolder) -> tuple[Job, list[str]]:
+    """Return the job as it will run, and all its warnings, which the caller has now had."""
+    job, found = open_target(submission.job, settings, folder).check(submission.job)
+    warnings = [*submission.warnings, *found]
+    for message in warnings:
+        warn(message)
+    return job, warnings
+
+
+def fill_draft(
+    draft: RunFolder, folder: RunFolder, submission: Submission, driver: str, store: Store, settings: Settings
+) -> dict[str, Any]:
+    """Write what a job's folder and a sweep's both hold, and return the run's record."""
+    job = submission.job
+    origin = save_snapshot(submission.snapshot(), draft)
+    write_record(draft.file("job.json"), job.without_secrets().to_dict())
+    if submission.lock_file:
+        shutil.copyfile(submission.lock_file, draft.lock)
+    stage_secrets(job, folder.id, draft, store, submission.secret_values)
+    if submission.tags:
+        Run(draft).set_tags(submission.tags)
+    record: dict[str, Any] = new_record(folder, submission.experiment, driver) | {
+        "target": job.target,
+        "source_directory": submission.source_directory,
+        "warnings": list(submission.warnings),
+        "settings": settings._asdict(),
+        "client_variables": supervision.client_variables(),
+        **origin,
+        **submission.fields,
+    }
+    write_record(draft.file("run.json"), record)
+    return record
 
 
 def hand_over(created: Created, store: Store, settings: Settings, supervisor: Standby | None = None) -> None:

@@ -9,20 +9,16 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
-from estimators.compute import open_target
-from estimators.errors import ConfigurationError, warn
+from estimators.errors import ConfigurationError
 from estimators.job import Job
 from estimators.runs import submission as jobs
 from estimators.runs.record import read_job, read_run
-from estimators.runs.run_secrets import stage_secrets
-from estimators.runs.snapshot import SNAPSHOT_FILE, save_snapshot
-from estimators.runs.submission import Submission, drafting, new_record, new_run_folder
-from estimators.runs.supervision import client_variables, start_supervisor
+from estimators.runs.snapshot import SNAPSHOT_FILE
+from estimators.runs.submission import Submission, check_on_target, drafting, fill_draft, new_run_folder
+from estimators.runs.supervision import start_supervisor
 from estimators.runs.workspace import Experiment
 from estimators.runtime.records import RunFolder
-from estimators.runtime.run import Run
 from estimators.runtime.secrets import VALUES_FILE
 from estimators.store.folders import Store
 from estimators.store.records import read_record, write_record
@@ -46,35 +42,18 @@ def submit(experiment: Experiment, submission: Submission, definition: Definitio
         if taken := [name for name in store.run_ids() if own_or_trials.fullmatch(name)]:
             raise ConfigurationError(f"There is already a run {taken[0]!r}.", "Give another custom_run_id, or none.")
     job = submission.job
-    warnings = [*submission.warnings, *open_target(job, settings, folder).check(job)[1]]
-    for message in warnings:
-        warn(message)
+    _, warnings = check_on_target(submission, settings, folder)  # Each trial is fitted to the target anew.
     with drafting(store, folder) as (draft, lock):
-        provenance = save_snapshot(submission.snapshot(), draft)
-        write_record(draft.file("job.json"), job.without_secrets().to_dict())
+        fill_draft(draft, folder, submission._replace(warnings=warnings), DRIVER, store, settings)
         write_record(draft.file(DEFINITION_FILE), definition._asdict())
-        if submission.lock_file:
-            shutil.copyfile(submission.lock_file, draft.lock)
-        stage_secrets(job, folder.id, draft, store, submission.secret_values)
         if job.without_secrets().to_dict() != job.to_dict():
             # Later trials need the passwords that job.json leaves out, whichever supervisor starts them.
             tie_to_run(folder.id, store.runs)
             write_owner_only(make_private_folder(folder.id) / WHOLE_JOB_FILE, json.dumps(job.to_dict()))
-        if submission.tags:
-            Run(draft).set_tags(submission.tags)
-        fields = {
-            "target": job.target,
-            "source_directory": submission.source_directory,
-            "warnings": warnings,
-            "settings": settings._asdict(),
-            "client_variables": client_variables(),
-        }
-        record = new_record(folder, submission.experiment, DRIVER)
-        write_record(draft.file("run.json"), record | fields | provenance | dict(submission.fields))
     with suppress(OSError):
         store.make_known(settings.cache)
     start_supervisor(folder, lock, job, driver=DRIVER)
-    return cast(HyperDriveRun, HyperDriveRun.started(experiment, folder.id, warnings))
+    return HyperDriveRun.started(experiment, folder.id, warnings)
 
 
 def template_of(folder: RunFolder) -> Submission:
