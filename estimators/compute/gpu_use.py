@@ -13,7 +13,7 @@ BUSY_MIB, BUSY_SHARE = 2048, 0.25
 
 def candidate_cards() -> dict[str, str]:
     """Each card's UUID, which is the same for all users, and the word for it in CUDA_VISIBLE_DEVICES."""
-    uuids = {row[0]: row[1] for row in _ask("--query-gpu=index,uuid")}
+    uuids = {row[0]: row[1] for row in ask_driver("--query-gpu=index,uuid")}
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = {}
     for word in map(str.strip, chosen.split(",")) if chosen else uuids:
@@ -28,16 +28,17 @@ def candidate_cards() -> dict[str, str]:
 def busy_cards() -> dict[str, str]:
     """What is using each card that is in use, by UUID."""
     busy = {}
-    for uuid, used, total, *_ in _ask("--query-gpu=uuid,memory.used,memory.total"):
+    for uuid, used, total, *_ in ask_driver("--query-gpu=uuid,memory.used,memory.total"):
         if used.isdigit() and total.isdigit() and int(used) > max(BUSY_MIB, int(total) * BUSY_SHARE):
             busy[uuid] = "a process"
-    for uuid, pid, name, *_ in _ask("--query-compute-apps=gpu_uuid,pid,process_name"):
+    for uuid, pid, name, *_ in ask_driver("--query-compute-apps=gpu_uuid,pid,process_name"):
         if not name.endswith(SHARING_SERVER):
             busy[uuid] = f"process {pid}"
     return busy
 
 
-def _ask(query: str) -> list[list[str]]:
+def ask_driver(query: str) -> list[list[str]]:
+    """The rows of nvidia-smi's answer, or none if it fails."""
     command = ["nvidia-smi", query, "--format=csv,noheader,nounits"]
     try:
         report = subprocess.check_output(command, text=True, errors="replace", timeout=30, stderr=subprocess.DEVNULL)

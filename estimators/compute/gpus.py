@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from typing import NamedTuple
 
+from estimators.compute.gpu_use import ask_driver
 from estimators.config.catalogue import Entry, version_order
 
 
@@ -19,7 +19,8 @@ class Card(NamedTuple):
 def visible_cards() -> list[Card]:
     """As CUDA sees them: in the order of CUDA_VISIBLE_DEVICES, up to its first word that names no card."""
     # The drivers that old cards need do not know the field compute_cap.
-    rows = _query("index,uuid,name,compute_cap") or [[*row, ""] for row in _query("index,uuid,name")]
+    query = "--query-gpu=index,uuid,name"
+    rows = ask_driver(f"{query},compute_cap") or [[*row, ""] for row in ask_driver(query)]
     cards = {(index, uuid): Card(", ".join(name), capability) for index, uuid, *name, capability in rows}
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None:
@@ -28,20 +29,12 @@ def visible_cards() -> list[Card]:
     for word in map(str.strip, chosen.split(",")):
         named = [key for key in cards if word == key[0] or (word.startswith("GPU-") and key[1].startswith(word))]
         # A MIG slice has a name of its own, which this query does not list.
-        named = named or list(cards) * word.startswith("MIG-")
+        if not named and word.startswith("MIG-"):
+            named = list(cards)
         if not named:
             break
         visible.append(cards[named[0]])
     return visible
-
-
-def _query(fields: str) -> list[list[str]]:
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-    try:
-        lines = subprocess.check_output(command, text=True, timeout=30, stderr=subprocess.DEVNULL).splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return []
-    return [line.split(", ") for line in lines if line.count(", ") >= fields.count(",")]
 
 
 def fits(entry: Entry, card: Card) -> bool:

@@ -57,8 +57,7 @@ class SlurmTarget(RemoteTarget):
     _last_state = ""
 
     def unknown_site(self) -> dict[str, Any]:
-        folders = {name: probe.expanded(self.definition[f"{name}_folder"], "<home>") for name in ("work", "cache")}
-        return folders | {"uid": "<uid>", "partitions": {}}
+        return probe.folders_of(self.definition, "<home>") | {"uid": "<uid>", "partitions": {}}
 
     def shells(self) -> Sequence[Shell]:
         login = self.definition["login"]

@@ -35,8 +35,7 @@ HOSTS_FILE = "hosts.json"
 class SshTarget(RemoteTarget):
     def unknown_site(self) -> dict[str, Any]:
         hosts = {name: {"addresses": [f"<{name}'s address>"]} for name in self.definition["hosts"]}
-        folders = {name: probe.expanded(self.definition[f"{name}_folder"], "<home>") for name in ("work", "cache")}
-        return folders | {"hosts": hosts}
+        return probe.folders_of(self.definition, "<home>") | {"hosts": hosts}
 
     def survey(self, job: Job, warnings: list[str]) -> tuple[Job, dict[str, Any]]:
         return ssh_survey.survey([self._shell(name) for name in self.definition["hosts"]], job, warnings)

@@ -9,7 +9,7 @@ from typing import Any
 from estimators.compute.remote import probe
 from estimators.compute.remote.openssh import SshShell
 from estimators.compute.remote.shell import on_each
-from estimators.errors import TargetError, UnsupportedError
+from estimators.errors import TargetError, UnsupportedError, counted
 from estimators.job import Job
 from estimators.store.kinds import size_in_bytes
 
@@ -25,7 +25,7 @@ QUESTIONS = {
 def survey(shells: Sequence[SshShell], job: Job, warnings: list[str]) -> tuple[Job, dict[str, Any]]:
     """A host that is out of reach is left out, as long as enough are left."""
     if job.node_count > len(shells):
-        message = f"node_count is {job.node_count}, and {job.target} has {len(shells)} host{'s' * (len(shells) > 1)}."
+        message = f"node_count is {job.node_count}, and {job.target} has {counted(len(shells), 'host')}."
         raise UnsupportedError(message, "Add hosts, or raise process_count_per_node instead.")
     definition, answers, failures = job.compute or {}, {}, []
     # One at a time where a person may be asked for a password.
@@ -75,7 +75,7 @@ def _fitting(hosts: dict[str, Any], job: Job, warnings: list[str]) -> dict[str, 
     fitting = {name: host for name, host in hosts.items() if len(host["cards"]) >= wanted}
     if len(fitting) < job.node_count:
         lacking = next(name for name in hosts if name not in fitting)
-        message = f"The job needs {wanted} GPU{'s' * (wanted > 1)} on each node, and {lacking} has fewer."
+        message = f"The job needs {counted(wanted, 'GPU')} on each node, and {lacking} has fewer."
         raise UnsupportedError(message, "Check `nvidia-smi` there, or pass --cpu.")
     for name, host in fitting.items():
         if job.cores and job.cores > host["cores"]:

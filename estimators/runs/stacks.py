@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import time
@@ -15,6 +14,7 @@ from estimators.runs.ownership import require_owner
 from estimators.runs.record import FINAL, RUNNING, read_job, read_run, ticks
 from estimators.runs.supervision import current_record
 from estimators.runtime.file_lists import stays_inside
+from estimators.runtime.gang.folder import read_json
 from estimators.runtime.records import STACK_REQUEST, RunFolder
 from estimators.store.settings import Settings
 
@@ -32,7 +32,7 @@ def stacks_of(path: str, seconds: float) -> list[dict[str, Any]]:
     _require_running_job(folder, record)
     job = read_job(folder)
     target = open_target(job, Settings(**record["settings"]), folder)
-    earlier = [_read(folder.stack_record(rank)) for rank in range(job.world_size)]
+    earlier = [read_json(folder.stack_record(rank)) for rank in range(job.world_size)]
     answers: dict[int, dict[str, Any]] = {}
     asked = -float("inf")
     for _ in ticks(seconds):
@@ -40,7 +40,7 @@ def stacks_of(path: str, seconds: float) -> list[dict[str, Any]]:
             target.post(STACK_REQUEST)
             asked = time.monotonic()
         for rank in set(range(job.world_size)) - answers.keys():
-            answer = _read(folder.exit_record(rank)) or _read(folder.stack_record(rank))
+            answer = read_json(folder.exit_record(rank)) or read_json(folder.stack_record(rank))
             if answer and "code" in answer:
                 answers[rank] = {"note": f"It has ended, with status {answer['code']}."}
             elif answer and answer != earlier[rank]:
@@ -61,13 +61,6 @@ def _require_running_job(folder: RunFolder, record: dict[str, Any]) -> None:
         hint = f"Only a Running job has stacks. Try `estimators {command} {folder.id}`."
         raise WorkspaceError(f"Run {folder.id} is {record['status']}.", hint)
     require_owner(folder, "look inside")
-
-
-def _read(path: str) -> Any:
-    try:
-        return json.loads(Path(path).read_bytes())
-    except (OSError, ValueError):
-        return None
 
 
 def _described(answer: dict[str, Any], folder: RunFolder, rank: int) -> dict[str, Any]:

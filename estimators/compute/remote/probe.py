@@ -43,10 +43,13 @@ def ask(shell: Shell, job: Job, questions: Mapping[str, str], login: bool) -> di
     return answers
 
 
+def folders_of(definition: Mapping[str, Any], home: str) -> dict[str, Any]:
+    return {name: expanded(definition[f"{name}_folder"], home) for name in ("work", "cache")}
+
+
 def site_of(definition: Mapping[str, Any], answers: Mapping[str, str]) -> dict[str, Any]:
-    folders = {name: expanded(definition[f"{name}_folder"], answers["home"]) for name in ("work", "cache")}
     platform = MACHINES.get(answers["system"].split()[-1], answers["system"])
-    return folders | {
+    return folders_of(definition, answers["home"]) | {
         "platform": platform,
         "uid": answers["uid"],
         "home": answers["home"],
