@@ -102,7 +102,10 @@ def flood(source: Path, points: int, mebibytes: int) -> tuple[str, Cost]:
             peak = int(re.findall(PEAK, status.read_text())[0]) * 1024
         except (OSError, IndexError):
             break
-        followed += len(next(pieces, "")) or time.sleep(0.005) or 0
+        piece = next(pieces, "")
+        followed += len(piece)
+        if not piece:
+            time.sleep(0.005)
     followed += sum(map(len, pieces))
     cost = Cost(time.perf_counter() - started, peak)
     assert (followed, run.get_status()) == (mebibytes << 20, "Completed")

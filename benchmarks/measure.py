@@ -40,12 +40,15 @@ def quick_folder(scratch: Path, size: int) -> Iterator[tuple[Path, str]]:
     """For files that a disk takes minutes to make and delete. Yield the folder, and what a row must say of it."""
     fits = TMPFS.is_dir() and shutil.disk_usage(TMPFS).free > 2 * size
     with tempfile.TemporaryDirectory(dir=TMPFS if fits else scratch) as folder:
-        yield Path(folder), ", on tmpfs" * fits
+        yield Path(folder), ", on tmpfs" if fits else ""
 
 
 def in_turn(sides: Sequence[Callable[[], float]], rounds: int, warm_up: bool = True) -> list[list[float]]:
     """Each side returns its own seconds, so that it can leave out its set-up. A first round warms them all."""
-    results = [[side() for side in sides] for _ in range(rounds + warm_up)][warm_up:]
+    if warm_up:
+        for side in sides:
+            side()
+    results = [[side() for side in sides] for _ in range(rounds)]
     return [list(seconds) for seconds in zip(*results, strict=True)]
 
 

@@ -62,7 +62,9 @@ class KubernetesTarget(RemoteTarget):
             pass
         except ApiError as error:
             if error.status == NOT_FOUND or "cannot create resource" in error.message:
-                problem = "does not exist" + ", or you may not make pods in it" * (error.status == FORBIDDEN)
+                problem = "does not exist"
+                if error.status == FORBIDDEN:
+                    problem += ", or you may not make pods in it"
                 message = f"The namespace {namespace.name!r} {problem}. {error.message}"
                 raise TargetError(message, "Correct the target's namespace, or ask the cluster's owner.") from None
             raise

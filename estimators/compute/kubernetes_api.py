@@ -100,9 +100,8 @@ class Namespace:
                 result = json.loads(frame[1:])
             finally:
                 session.close()
-        return int(result["status"] != "Success"), errors.getvalue().decode(errors="replace") or result.get(
-            "message", ""
-        )
+        said = errors.getvalue().decode(errors="replace") or result.get("message", "")
+        return 0 if result["status"] == "Success" else 1, said
 
     def _renew_login(self) -> None:
         """After a failure, since the user may have logged in again, and the kubeconfig have new credentials."""

@@ -57,7 +57,8 @@ def keep_up(namespace: Namespace, wanted: Mapping[str, Any]) -> str:
             hint = "Check the target's image, volume and node_selector. The image needs bash and GNU's tools."
             raise TargetError(state.ended or f"The run gave up waiting for {state.waits}", hint)
         elif state.waits and ": " in state.waits and state.waits != said:
-            say(f"Waiting for {(said := state.waits)}")
+            said = state.waits
+            say(f"Waiting for {said}")
         time.sleep(min(2, 0.1 + waited / 20))
 
 
@@ -68,7 +69,7 @@ def remove_pods(namespace: Namespace, label: str) -> None:
         is_late = time.monotonic() - started > REMOVAL_SECONDS
         for each in (pod["metadata"] for pod in pods):
             if is_late or each.get("deletionGracePeriodSeconds", 2) > 1:
-                namespace.attempt(NOT_FOUND, "delete", "pod", each["name"], grace_period_seconds=1 - is_late)
+                namespace.attempt(NOT_FOUND, "delete", "pod", each["name"], grace_period_seconds=0 if is_late else 1)
         if is_late:
             return
         time.sleep(0.2)

@@ -38,7 +38,10 @@ def deliver(prepared: Prepared, definition: Mapping[str, Any], settings: Setting
             return False
         engine.docker("tag", "--", prepared.image_id, name)
         try:
-            _load(name, definition["load_command"]) if definition["load_command"] else registry.push(name)
+            if definition["load_command"]:
+                _load(name, definition["load_command"])
+            else:
+                registry.push(name)
         finally:
             engine.docker("rmi", "--no-prune", "--", name)
         done.touch()

@@ -50,7 +50,8 @@ def indexed_job(name: str, job: Job, image: Mapping[str, str], script: str) -> O
     ]
     mounts = pod["containers"][0]["volumeMounts"]
     mounts += [{"name": "shm", "mountPath": "/dev/shm"}, {"name": "private", "mountPath": PRIVATE}]
-    mounts += [{"name": "private", "mountPath": "/etc/passwd", "subPath": "passwd"}] * bool(user_of(job))
+    if user_of(job):
+        mounts.append({"name": "private", "mountPath": "/etc/passwd", "subPath": "passwd"})
     template = {"metadata": {"labels": {LABEL: name}}, "spec": pod | {"subdomain": name}}
     spec = {"completionMode": "Indexed", "completions": job.node_count, "parallelism": job.node_count}
     spec |= {"backoffLimit": 0, "template": template}

@@ -52,7 +52,7 @@ def pod_state(namespace: Namespace, pod: Mapping[str, Any]) -> State:
         return State()
     unplaced = (each.get("message") for each in status.get("conditions", ()) if each.get("reason") == "Unschedulable")
     reason = next(unplaced, None) or _warning(namespace, pod)
-    return State(f"the pod {name} to start" + f": {reason}" * bool(reason))
+    return State(f"the pod {name} to start" + (f": {reason}" if reason else ""))
 
 
 def is_getting_a_node(namespace: Namespace, pod: Mapping[str, Any]) -> bool:

@@ -130,7 +130,7 @@ class LocalTarget:
         if ending := folder.ending():
             names = [container_name(folder, node) for node in ending["lost"] if request.container]
             starved = any((self._container_state(name) or {}).get("OOMKilled") for name in names)
-            return str(ending["text"]) + " Its container ran out of memory." * starved
+            return str(ending["text"]) + (" Its container ran out of memory." if starved else "")
         for node, launcher in enumerate(self._launchers):
             if launcher.poll() and not os.path.exists(folder.started):
                 return f"Node {node} could not start: its launcher exited with status {launcher.returncode}."

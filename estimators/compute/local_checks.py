@@ -95,7 +95,7 @@ def _check_gpus(job: Job) -> list[str]:
     if len(cards) < (job.gpus or 1):
         asked = f"resources.gpus is {job.gpus}" if job.gpus else "use_gpu is true"
         raise UnsupportedError(
-            f"{asked}, and this machine has {len(cards) or 'no'} usable NVIDIA GPU{'s' * (len(cards) > 1)}.",
+            f"{asked}, and this machine has {len(cards) or 'no'} usable NVIDIA GPU{'s' if len(cards) > 1 else ''}.",
             "To run such jobs on the CPU, pass --cpu or set ESTIMATORS_CPU=1. Otherwise check `nvidia-smi`.",
         )
     packages = job.packages

@@ -73,7 +73,9 @@ class ContainerNode:
     def wrap(self, command: Sequence[str], variables: Mapping[str, str], folder: str) -> Request:
         prepared, name = self._prepared, container_name(self._folder, self._index)
         uid, gid = (0, 0) if prepared.rootless or self._container.as_root else (os.getuid(), os.getgid())
-        path = [os.path.dirname(prepared.python)] * prepared.python.startswith("/") + [prepared.image_path]
+        path = [prepared.image_path]
+        if prepared.python.startswith("/"):
+            path.insert(0, os.path.dirname(prepared.python))
         values = {"PATH": ":".join(path), "HOME": HOME_IN_CONTAINER, "USER": "user" if uid else "root"}
         values |= {"HOME": "/root"} if self._container.as_root else {}
         values |= {"LANG": "C.UTF-8"} | dict.fromkeys(CA_VARIABLES if ca_bundle() else (), CA_IN_CONTAINER)
@@ -117,14 +119,17 @@ class ContainerNode:
         read_only = [(path, path) for path in (folder.path, prefix, private) if path]
         written = {each.variable for each in self._job.data if each.writable}
         read_only += [(path, inside[name]) for name, path in self._job.inputs.items() if name not in written]
-        read_only += [(folder.file("passwd"), "/etc/passwd")] * bool(uid)
-        read_only += [(bundle, CA_IN_CONTAINER) for bundle in [ca_bundle()] if bundle]
+        if uid:
+            read_only.append((folder.file("passwd"), "/etc/passwd"))
+        if bundle := ca_bundle():
+            read_only.append((bundle, CA_IN_CONTAINER))
         writable = [
             (folder.node_work(0 if self._job.shares_work else self._index), folder.work),
             *((path, path) for path in (folder.ranks, folder.console)),
         ]
         writable += [(path, inside[name]) for name, path in self._job.inputs.items() if name in written]
-        writable += [(self._home, HOME_IN_CONTAINER)] * (not self._container.as_root)
+        if not self._container.as_root:
+            writable.append((self._home, HOME_IN_CONTAINER))
         return [*(mount_option(*pair, "readonly") for pair in read_only), *(mount_option(*pair) for pair in writable)]
 
 
@@ -139,7 +144,7 @@ def memory_options(job: Job, container: Container) -> list[str]:
 
 
 def container_name(folder: RunFolder, node: int = 0) -> str:
-    return f"estimators-{folder.id}" + f"-node-{node}" * bool(node)
+    return f"estimators-{folder.id}-node-{node}" if node else f"estimators-{folder.id}"
 
 
 def giving_back(paths: Sequence[str], owner: str, image: str) -> list[str]:
@@ -176,4 +181,4 @@ def _proxy_options(container: Container) -> list[str]:
     on_loopback = any(LOOPBACK_PROXY.search(os.environ[name]) for name in names if name.lower() != "no_proxy")
     own_network = _names_network(container.arguments)
     variables = [f"--env={name}={bare_proxy(os.environ[name])}" for name in names]
-    return variables + ["--network=host"] * (on_loopback and not own_network)
+    return [*variables, "--network=host"] if on_loopback and not own_network else variables

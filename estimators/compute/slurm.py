@@ -86,7 +86,9 @@ class SlurmTarget(RemoteTarget):
         probe.require_python(shell, job, answers)
         limits: dict[str, int | None] = {}
         for name, limit in (line.split()[:2] for line in answers["partitions"].splitlines() if len(line.split()) > 1):
-            limits |= dict.fromkeys([name.rstrip("*"), *"*" * name.endswith("*")], slurm_script.minutes(limit))
+            limits[name.rstrip("*")] = slurm_script.minutes(limit)
+            if name.endswith("*"):  # sinfo's mark for the default partition.
+                limits["*"] = slurm_script.minutes(limit)
         limits |= {"*": limits[answers["usual"]]} if answers["usual"] in limits else {}
         self._require_accepted(job, answers["trial"], [name for name in limits if name != "*"])
         return job, probe.site_of(self.definition, answers) | {"partitions": limits}
@@ -171,11 +173,12 @@ class SlurmTarget(RemoteTarget):
             return State(ended=f"Slurm no longer knows job {number}.")
         if ENDED.fullmatch(state) and is_settled:
             is_unseen = state == "FAILED" and not os.path.exists(self.folder.launcher_log)
-            return State(ended=_ended_as(number, state) + NO_OUTPUT * is_unseen)
+            return State(ended=_ended_as(number, state) + (NO_OUTPUT if is_unseen else ""))
         if state == "SUSPENDED":
             return State(f"Slurm to resume job {number}")
         waits = state in ("PENDING", "CONFIGURING") or state.startswith("REQUEUE")
-        return State(f"Slurm to start job {number}" + f" ({reason})" * (reason != "None") if waits else None)
+        why = "" if reason == "None" else f" ({reason})"
+        return State(f"Slurm to start job {number}{why}" if waits else None)
 
     def kill(self) -> None:
         ending = self.folder.ending()

@@ -29,9 +29,8 @@ def is_resumable(job: Job) -> bool:
 def options(job: Job, limits: Mapping[str, int | None]) -> list[str]:
     """`limits` are the partitions' longest times, in minutes. The target's own options come last, and so win."""
     definition: Mapping[str, Any] = job.compute or {}
-    own = [
-        word for text in (*definition["options"], *definition["preemptible"] * job.preemptible) for word in _words(text)
-    ]
+    texts = [*definition["options"], *(definition["preemptible"] if job.preemptible else ())]
+    own = [word for text in texts for word in _words(text)]
     if rival := next((word for word in own if RIVALS.fullmatch(word)), None):
         hint = "Leave it out: node_count and the job's launcher decide that."
         raise ConfigurationError(f"The option {rival} of the target {job.target} cannot be passed to sbatch.", hint)
@@ -80,7 +79,7 @@ def submitting(sbatch: str, run: GangFolder) -> str:
 def batch_script(job: Job, run: GangFolder) -> str:
     definition: Mapping[str, Any] = job.compute or {}
     lines = [
-        "#!/bin/bash" + " -l" * bool(definition["setup"]),
+        "#!/bin/bash -l" if definition["setup"] else "#!/bin/bash",
         f"run={quote(run.path)}",
         *setup_lines(definition["setup"]),
         PLAIN_COMMANDS,

@@ -133,7 +133,9 @@ class SshTarget(RemoteTarget):
             # A moment for the script to give back what root wrote.
             giving_back = f"timeout 20 tail -s 0.1 --pid=$(cat {quote(self._pid_file(node))}) -f /dev/null || true\n"
             container = self.job.container
-            before = remove + giving_back * container.as_root if container else ""
+            before = remove if container else ""
+            if container and container.as_root:
+                before += giving_back
             self.shells()[node].run(f"{before}{sweep}\n{sweep}")
 
         self.disks.each(kill)
@@ -193,7 +195,7 @@ class SshTarget(RemoteTarget):
         return self.there.file(f"node-{node}{self.folder.mark}.pid")
 
     def _node_command(self, node: int) -> list[str]:
-        login = ["-l"] * bool(self.definition["setup"] or self.job.interpreter)
+        login = ["-l"] if self.definition["setup"] or self.job.interpreter else []
         cards = ",".join(list(self._claimed().values())[node]) if self.job.gpus != 0 else ""
         return ["bash", *login, self.there.file("node.sh"), str(node), cards]
 
@@ -214,7 +216,8 @@ class SshTarget(RemoteTarget):
         claim = ssh_claims.claim_file(run.id)
         ending = 'echo $status > "$run/node-$node$(cat "$run/mark").pid.status"; kill $toucher'
         # A job that may start again keeps its claim, until that lapses.
-        ending += f"; rm -f {claim}" * (not job.max_restarts)
+        if not job.max_restarts:
+            ending += f"; rm -f {claim}"
         lines = [
             f"run={quote(run.path)} node=$1 cards=$2 status=1; umask 022",
             f"ulimit -S -x {processes.mark_of(run.path)}  # Marks every process of the run.",

@@ -26,7 +26,7 @@ def find_image(shells: Sequence[Shell], container: Container, settings: Settings
         return base_image.ensure_image(container, settings)
     except BuildError:
         name = base_image.image_name(container, settings)
-        pull = f" || docker pull -q -- {quote(name)}" * (bool(container.image) and registry.may_pull(name, settings))
+        pull = f" || docker pull -q -- {quote(name)}" if container.image and registry.may_pull(name, settings) else ""
         script = f"docker image inspect -- {quote(name)} >/dev/null 2>&1{pull} || true\n{_asking_for(name)}"
         if container.dockerfile or not all(on_all(shells, lambda shell: "there" in shell.run(script, slow=True))):
             raise
@@ -68,7 +68,8 @@ def run_lines(job: Job, prepared: Prepared, run: RunFolder, mounts: Mapping[str,
     # The host's own network keeps its addresses and its fast transports.
     options += ["--security-opt=no-new-privileges", "--network=host", "--env=LANG=C.UTF-8"]
     options += [*memory_options(job, job.container), f"--workdir={run.runtime}"]
-    options += [mount_option(path, path, *["readonly"] * (not writable)) for path, writable in mounts.items()]
+    for path, writable in mounts.items():
+        options.append(mount_option(path, path) if writable else mount_option(path, path, "readonly"))
     lines = [
         "own=(); [ ! -d /dev/infiniband ] || own+=(--device=/dev/infiniband --ulimit=memlock=-1)",
         '[ -z "$cards" ] || own+=("--gpus=\\"device=$cards\\"")',

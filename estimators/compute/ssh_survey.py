@@ -45,8 +45,9 @@ def survey(shells: Sequence[SshShell], job: Job, warnings: list[str]) -> tuple[J
         probe.require_python(shell, job, answers[shell.name])
     sites = {name: probe.site_of(definition, answers[name]) for name in hosts}
     first = next(iter(sites))
+    alike = ["work", "cache", "platform"] if job.container else ["work", "cache", "platform", "python"]
     for name, site in sites.items():
-        for key in ("work", "cache", "platform", *["python"] * (not job.container)):
+        for key in alike:
             if site[key] != sites[first][key]:
                 message = f"The hosts differ in their {key}: {sites[first][key]} on {first}, and {site[key]} on {name}."
                 raise UnsupportedError(message, "Use hosts of one kind, and absolute paths that they all have.")

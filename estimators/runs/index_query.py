@@ -102,7 +102,7 @@ def _test(term: str) -> Sql:
             raise ConfigurationError(f"The filter {term!r} compares with what is not a number.", EXAMPLE)
         # To SQLite any text is larger than any number.
         return f"{sql} {operator} ? AND {sql} < ''", [*values, wanted, *values]
-    case = " COLLATE NOCASE" * (name == "status")
+    case = " COLLATE NOCASE" if name == "status" else ""
     return f"{sql}{case} {'IS NOT' if operator == '!=' else '='} ?", [*values, match[3] if name in COLUMNS else wanted]
 
 

@@ -40,7 +40,8 @@ class LogFollower:
     def __init__(self, path: str, world_size: int, rank: int | None = None) -> None:
         self._world_size, self._rank = world_size, rank
         self._folder = RunFolder(path)
-        self._tails = [Tail(self._folder.build_log, "")] * (rank is None) + self._attempt_tails()
+        build = [Tail(self._folder.build_log, "")] if rank is None else []
+        self._tails = build + self._attempt_tails()
 
     def read(self, to_end: bool) -> Iterator[str]:
         while True:
@@ -58,5 +59,5 @@ class LogFollower:
         folder, several = self._folder, self._world_size > 1
         if self._rank is not None:
             return [Tail(folder.log(self._rank), "")]
-        ranks = [Tail(folder.log(rank), f"[rank {rank}] " * several) for rank in range(self._world_size)]
+        ranks = [Tail(folder.log(rank), f"[rank {rank}] " if several else "") for rank in range(self._world_size)]
         return [*ranks, Tail(folder.launcher_log, "[launcher] ")]

@@ -18,7 +18,7 @@ def one_rank_here(job: Job, with_servers: bool) -> Job:
         tell(f"The job's target is {job.target}. This is its environment on this machine.")
         job = job._replace(target="local", compute=None, preemptible=False, cores=None)
         if job.gpus != 0 and (cards := len(visible_cards())) < (job.gpus or 1):
-            tell(f"This machine has {cards or 'no'} GPU{'s' * (cards != 1)} for it.")
+            tell(f"This machine has {cards or 'no'} GPU{'' if cards == 1 else 's'} for it.")
             job = job._replace(gpus=cards)
     if with_servers and (asked := len(job.counted_ranks)) > 1:
         tell(f"The job has {asked} ranks. On a terminal it runs as one.")

@@ -18,11 +18,13 @@ def parameters_of(job: Job | None) -> dict[str, str]:
     paths = {f"${name}": path for name, path in job.inputs.items()}
     paths |= {f"${each.variable}": each.places[0].url for each in job.data}
     roles = job.roles if len({tuple(role.arguments) for role in job.roles}) > 1 else job.roles[:1]
-    return {
-        f"{role.name} " * (len(roles) > 1) + name: value
-        for role in roles
-        for name, value in options_in([paths.get(word, word) for word in role.arguments[role.script == "-m" :]]).items()
-    }
+    parameters = {}
+    for role in roles:
+        prefix = f"{role.name} " if len(roles) > 1 else ""
+        words = role.arguments[1:] if role.script == "-m" else role.arguments
+        for name, value in options_in([paths.get(word, word) for word in words]).items():
+            parameters[prefix + name] = value
+    return parameters
 
 
 def options_in(words: Sequence[str]) -> dict[str, str]:
@@ -31,7 +33,7 @@ def options_in(words: Sequence[str]) -> dict[str, str]:
     for word in words:
         if OPTION.fullmatch(word):
             name, equals, value = word.partition("=")
-            found.setdefault(name, []).extend([value] * bool(equals))
+            found.setdefault(name, []).extend([value] if equals else [])
         else:
             found.setdefault(name, []).append(word)
     return {name: shlex.join(each) if each[1:] else "".join(each or ["yes"]) for name, each in found.items()}

@@ -127,7 +127,8 @@ class Ticket:
         gpus = min(max(len(usable), job.world_size) if job.gpus is None else job.gpus * job.node_count, len(cards))
         if gpus > len(free):
             causes = [f"GPU {cards[uuid]} is busy with {what} outside the queue" for uuid, what in outside.items()]
-            causes += [f"{len(usable) - len(free)} held by {_named(holding)}"] * bool(holding)
+            if holding:
+                causes.append(f"{len(usable) - len(free)} held by {_named(holding)}")
             state = STALLED if gpus > len(usable) else WAITING
             return waiting._replace(state=state), f"{counted(gpus, 'GPU')} ({'; '.join(causes)})"
         if spare < 0 and any(each.claim.cores for each in holders):
@@ -207,4 +208,4 @@ def _named(others: Sequence[Found]) -> str:
     """Another user wrote the id, and it goes to a terminal."""
     ids = (re.sub(r"[^\w-]", "", os.path.basename(each.claim.run))[:64] for each in others)
     names = [f"{user_name(each.uid)}'s {run_id}" for each, run_id in zip(others[:2], ids, strict=False)]
-    return ", ".join(names) + f" and {len(others) - 2} more" * (len(others) > 2)
+    return ", ".join(names) + (f" and {len(others) - 2} more" if len(others) > 2 else "")

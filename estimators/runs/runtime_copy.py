@@ -20,7 +20,7 @@ ON_EVERY_START = ("__init__", "wrapper", "records", "harvest", "masking", "secre
 
 def copy_runtime(folder: RunFolder, job: Job) -> None:
     package = os.path.join(folder.runtime, "estimators")
-    left_out = ["__pycache__", *["gang"] * (job.is_local and job.node_count == 1)]
+    left_out = ["__pycache__", "gang"] if job.is_local and job.node_count == 1 else ["__pycache__"]
     for parent, folders, names in os.walk(SOURCE):
         folders[:] = [name for name in folders if name not in left_out]
         os.makedirs(target := package + parent.removeprefix(SOURCE))

@@ -85,7 +85,7 @@ class Source:
         for entry in entries:
             name, path = prefix + entry.name, entry.path
             is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()
-            if self._never_goes_in(path, is_folder) or self.rules.ignores(name + "/" * is_folder):
+            if self._never_goes_in(path, is_folder) or self.rules.ignores(f"{name}/" if is_folder else name):
                 continue
             if entry.is_symlink() and not self._should_follow(name, path := os.path.realpath(path), followed):
                 continue

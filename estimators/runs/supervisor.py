@@ -132,7 +132,8 @@ class Supervisor:
     def _note_waiting(self, reason: str) -> None:
         if reason != self.record.get("waiting_for"):
             with suppress(OSError), open(self.folder.build_log, "a") as log:
-                print(f"Queued{' behind other runs' * self.job.is_local}, waiting for {reason}", file=log)
+                queued = "Queued behind other runs" if self.job.is_local else "Queued"
+                print(f"{queued}, waiting for {reason}", file=log)
                 self._update(waiting_for=reason)
 
     def _prepare(self) -> Outcome | None:

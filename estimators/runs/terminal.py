@@ -109,8 +109,8 @@ def _relay(rank: int | None, with_keys: bool, log: Callable[[bytes], None] | Non
         os.set_blocking(rank, False)
     while True:
         ours = [] if rank is None else [rank]
-        waiting_for = [*ours, *[0] * (with_keys and not keys and not ended)]
-        readable, writable, _ = select.select(waiting_for, ours * bool(keys), [], 0 if ended else LOOK_SECONDS)
+        waiting_for = [*ours, 0] if with_keys and not keys and not ended else ours
+        readable, writable, _ = select.select(waiting_for, ours if keys else [], [], 0 if ended else LOOK_SECONDS)
         if 0 in readable and not (keys := _read(0)):
             raise SystemExit(128 + signal.SIGHUP)
         if rank is not None and writable:

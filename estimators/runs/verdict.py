@@ -58,7 +58,7 @@ def with_disk_note(outcome: Outcome, folder: RunFolder) -> Outcome:
 
 
 def _named(ranks: Sequence[int]) -> str:
-    shown = ", ".join(map(str, ranks[:8])) + ", ..." * (len(ranks) > 8)
+    shown = ", ".join(map(str, ranks[:8])) + (", ..." if len(ranks) > 8 else "")
     return f"rank {shown}" if len(ranks) == 1 else f"ranks {shown}"
 
 

@@ -37,7 +37,9 @@ def run_script(script: str) -> None:
     sys.modules["__estimators_boot__"], sys.modules["__main__"] = sys.modules["__main__"], main
     runtime = os.path.dirname(os.path.dirname(__file__))
     # PYTHONPATH has the runtime too, for child processes, but cannot hold a path with a colon.
-    sys.path[:0] = [os.path.dirname(os.path.realpath(script)), *[runtime] * (runtime not in sys.path)]
+    if runtime not in sys.path:
+        sys.path.insert(0, runtime)
+    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
     if script.endswith(".ipynb"):
         __import__("estimators.notebook").notebook.run_entry_script(path)
     else:

@@ -82,7 +82,8 @@ class Attempt:
         self._folder, self._disks, self._mirror, self._copies, self._job = folder, disks, mirror, copies, job
         self._began = time.monotonic()
         # A job that an earlier supervisor started may have ended in any way since.
-        self._next_look, self._next_state = 0.0, self._began + (not os.path.exists(folder.launcher_pid))
+        self._next_state = self._began if os.path.exists(folder.launcher_pid) else self._began + 1
+        self._next_look = 0.0
         self._seen = Path(folder.file("last-seen"))
         self._fetched = folder.file(f"fetched{folder.mark}")
         self._state, self._held_until = State(), 0.0

@@ -30,10 +30,13 @@ def until_sent(send: Callable[[], None], folder: GangFolder) -> None:
             send()
             return held_up.unlink(missing_ok=True)
         except UnreachableError as error:
-            if said != (said := f"the target: {error.message} {error.hint or ''}".rstrip()):
+            reason = f"the target: {error.message} {error.hint or ''}".rstrip()
+            if reason != said:
+                said = reason
                 print(f"Waiting for {said}", flush=True)
                 write_atomically(str(held_up), said)
-        time.sleep(pause := min(2 * pause, LONGEST_PAUSE_SECONDS))
+        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        time.sleep(pause)
 
 
 def send_copies(shells: Sequence[Shell], copies: Sequence[Copy], cache: str) -> int:

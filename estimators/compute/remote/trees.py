@@ -116,7 +116,8 @@ def send(
             # To tar, a connection that drops between two files looks like the end.
             is_whole = f"[ -e {quote(once)} ]" if once else ""
             unpack += f"if {is_whole}; then cat >/dev/null; else {tar}; fi" if once else tar
-            said = shell.run("\n".join([unpack, *[is_whole, after] * (names is batches[-1])]), upload, slow=True)
+            lines = [unpack, is_whole, after] if names is batches[-1] else [unpack]
+            said = shell.run("\n".join(lines), upload, slow=True)
     return said
 
 
@@ -138,7 +139,8 @@ def _writable(member: tarfile.TarInfo) -> tarfile.TarInfo:
 def _read_only(member: tarfile.TarInfo) -> tarfile.TarInfo:
     """Folders stay writable, which is all that tar needs to replace a file."""
     member = _writable(member)
-    member.mode &= ~0o222 if member.isfile() or member.islnk() else ~0
+    if member.isfile() or member.islnk():
+        member.mode &= ~0o222
     return member
 
 
@@ -201,7 +203,10 @@ def fetch_tails(shell: Shell, root: str, sizes: Mapping[str, int], target: Path)
 
 
 def remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _cleared(target: Path, name: str, keep_file: bool = False, keep_folder: bool = False) -> Path | None:

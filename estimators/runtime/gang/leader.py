@@ -119,14 +119,15 @@ class Leader:
         return bool(self._interrupted()) or time.time() > self._pause_at
 
     def _interrupted(self) -> List[int]:
-        return sorted(self._followers.interrupted) + [0] * self._node.interrupted
+        return sorted(self._followers.interrupted) + ([0] if self._node.interrupted else [])
 
     def _is_out_of_time(self) -> bool:
         return bool(self._elapsed() > (self._node.settings["time_limit"] or float("inf")))
 
     def _elapsed(self) -> float:
         """The time limit covers all the attempts, and no wait in a queue or while suspended."""
-        return float(self._elapsed_before + (time.monotonic() - self._began) * self._followers.have_begun)
+        running = time.monotonic() - self._began if self._followers.have_begun else 0
+        return float(self._elapsed_before + running)
 
     def _note_elapsed(self) -> None:
         self._noted = time.monotonic()
