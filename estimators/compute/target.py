@@ -16,7 +16,7 @@ HELD_UP_FILE = "held-up"
 class Prepared(NamedTuple):
     """What only a solve, a build or an allocation can tell. With no `image`, the job runs on the host.
 
-    A `baked` prefix is in the image. `site` is what a remote target found out about its machines.
+    A `baked` prefix is in the image.
     """
 
     python: str
@@ -31,7 +31,6 @@ class Prepared(NamedTuple):
     ports: Mapping[str, object] = {}
     warnings: Sequence[str] = ()
     baked: bool = False
-    site: Mapping[str, Any] = {}
 
     def launcher_variables(self, job: Job, has_agents: bool) -> dict[str, str]:
         """For the launcher and all below it. The user's own variables reach the ranks by file."""
