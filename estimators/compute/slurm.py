@@ -79,7 +79,7 @@ class SlurmTarget(RemoteTarget):
         trial = shlex.join(["sbatch", "--test-only", *slurm_script.options(job, shortest)])
         questions = {"sbatch": "command -v sbatch", "usual": 'echo "$SBATCH_PARTITION"'}
         questions["partitions"] = f"{PLAIN_COMMANDS}; sinfo -a -h -o '%P %l'"
-        questions["trial"] = f'{PLAIN_COMMANDS}; said=$({trial} --wrap=true 2>&1) || echo "$said"'
+        questions["trial"] = slurm_script.refusal_of(trial)
         answers = probe.ask(shell, job, questions, login=True)
         if not answers["sbatch"]:
             raise TargetError(f"There is no sbatch on {shell.name}.", "Give the cluster's login node as `login`.")
@@ -213,8 +213,8 @@ class SlurmTarget(RemoteTarget):
         return f"{self.site['cache']}/envs/{digest(prepared.prefix)}.tar.gz"
 
     def _require_accepted(self, job: Job, refusal: str, partitions: Sequence[str]) -> None:
-        """Nodes that are down just now, and room under a limit on jobs, are worth waiting for."""
-        if not refusal or "down, drained or reserved" in refusal or SUBMIT_LIMIT.search(refusal):
+        """Nodes that are down just now are worth waiting for."""
+        if not refusal or "down, drained or reserved" in refusal:
             return
         if CONTROLLER_AWAY.search(refusal):
             raise UnreachableError(f"Slurm does not answer: {' '.join(refusal.split())}", "Try again shortly.")

@@ -58,6 +58,17 @@ def minutes(text: str) -> int | None:
     return int(match[1] or 0) * 1440 + int(match[2] or 0) * 60 + int(match[3]) if match else None
 
 
+def refusal_of(trial: str) -> str:
+    """A script that prints why `sbatch --test-only` refuses a job.
+
+    A submit limit is no refusal while the user has jobs, whose end makes room. Otherwise it is a closed account's.
+    """
+    return f"""{PLAIN_COMMANDS}; try() {{ said=$({trial} --wrap=true 2>&1); }}
+        has_room_soon() {{ [ -n "$(squeue -h -u "$(id -u)")" ] || try; }}
+        try || {{ [[ $said = *SubmitJob* ]] && has_room_soon; }} || echo "$said"
+    """
+
+
 def submitting(sbatch: str, run: GangFolder) -> str:
     """A script that prints the job's id, and submits the job only if no earlier call has.
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from estimators import GridParameterSampling, HyperDriveConfig, PrimaryMetricGoal, choice
+from estimators import GridParameterSampling, HyperDriveConfig, PrimaryMetricGoal, TargetError, choice
 from estimators.runs import submission
 from tests.cluster_support import assert_whole, on, release
 from tests.contract.test_logins import lapsed_login
@@ -92,11 +92,14 @@ def test_a_job_over_the_users_submit_limit_waits_its_turn(site):
     refusal = "sbatch: error: QOSMaxSubmitJobPerUserLimit"
     limited = f'sbatch() {{ [ -e ~/submitted ] || {{ echo "{refusal}" >&2; return 1; }}; command sbatch "$@"; }}'
     with profile(site, limited):
+        with pytest.raises(TargetError, match="QOSMaxSubmitJobPerUserLimit"):
+            site.job("pass").submit()  # With no job to wait for, the limit is zero.
+        earlier = site.slurm("sbatch --parsable --hold --wrap=true")
         waiting, canceled = (site.job("pass").submit() for _ in range(2))
         for run in (waiting, canceled):
             until(lambda run=run: "QOSMaxSubmitJobPerUserLimit" in str(run.get_details()["waitingFor"]), seconds=800)
             assert run.get_status() == "Queued"
         canceled.cancel()
         finish(canceled, "Canceled")
-        site.slurm("touch submitted")
+        site.slurm(f"scancel {earlier}; touch submitted")
         finish(waiting)

@@ -23,7 +23,7 @@ MOST_AT_ONCE = 16
 # A call that moves no byte for this long is given up: a disk that hangs would otherwise hold its run for ever.
 SILENCE_SECONDS, SLOW_SILENCE_SECONDS = 45, 900
 # After that, the next calls for a while get less, since a cancel takes several.
-WARY_FOR_SECONDS, WARY_SILENCE_SECONDS = 120, 8
+WARY_FOR_SECONDS, WARY_SILENCE_SECONDS = 120, 12
 # What a cluster's own commands need. The rest may hold secrets, and sbatch would record it.
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "SHELL", "LD_LIBRARY_PATH", "KRB5CCNAME", "SLURM_CONF")
 KEPT_PREFIXES = ("MODULE", "LMOD", "BASH_FUNC_", "SBATCH_")
