@@ -35,7 +35,7 @@ def test_the_sample_learns_and_leaves_its_model_in_the_bucket(docker, workspace,
     job = ROOT / "samples/alibaba_pai/job.pai"
     result = command("submit", job, "--bucket", f"shapes={bucket}", "--wait", "--json")
     assert workspace.get_run(json.loads(result.stdout)["id"]).get_metrics()["accuracy"] > 0.9
-    assert (bucket / "model/checkpoint").exists()
+    assert (bucket / "model/model.ckpt-60.index").exists()
 
 
 @pytest.mark.parametrize("name", ["tensorflow1150", "tensorflow1110"])

@@ -38,9 +38,10 @@ label = tf.cast(tf.strings.regex_full_match(name, r".*\.upright\.jpg"), tf.int64
 images, labels = tf.train.shuffle_batch([image, label], FLAGS.batch_size, capacity=200, min_after_dequeue=50)
 
 logits = tf.layers.dense(images, 2)
-train = tf.train.AdamOptimizer(0.05).minimize(tf.losses.sparse_softmax_cross_entropy(labels, logits))
+loss = tf.losses.sparse_softmax_cross_entropy(labels, logits)
+# The session saves a last checkpoint only if the global step has moved.
+train = tf.train.AdamOptimizer(0.05).minimize(loss, global_step=tf.train.get_or_create_global_step())
 accuracy = tf.reduce_mean(tf.cast(tf.equal(tf.argmax(logits, 1), labels), tf.float32))
-tf.train.get_or_create_global_step()
 
 with tf.train.MonitoredTrainingSession(checkpoint_dir=FLAGS.checkpointDir) as session:
     for _ in range(FLAGS.steps):
