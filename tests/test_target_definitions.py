@@ -15,6 +15,7 @@ from estimators import (
     UnsupportedError,
 )
 from estimators.compute import slurm_script
+from estimators.runtime.errors import nearest_hint
 from tests.support import command, two_ranks
 
 
@@ -116,3 +117,11 @@ def test_data_that_is_there_need_not_be_here(source, workspace, tmp_path):
     SlurmCompute("hpc", datastores={"big": "/lustre/big"}).register(workspace)
     job = two_ranks(source(), compute_target="hpc", script_params={"--data": store.path("train").as_download()})
     assert "/lustre/big/train" in job.plan().request.launch["variables"].values()
+
+
+@pytest.mark.parametrize(
+    ("asked", "fallback", "hint"),
+    [("shrot", "", "Did you mean 'short'?"), ("gpu", "", ""), ("gpu", None, "Use one of: main, short.")],
+)
+def test_a_message_that_lists_the_choices_itself_does_not_get_them_twice(asked, fallback, hint):
+    assert nearest_hint(asked, ["main", "short"], fallback) == hint

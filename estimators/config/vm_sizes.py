@@ -26,6 +26,6 @@ def find_vm_size(name: str) -> VmSize:
     sizes = {size.name.upper(): size for size in vm_sizes()}
     wanted = "STANDARD_" + name.upper().removeprefix("STANDARD_").removesuffix("_PROMO")
     if wanted not in sizes:
-        hint = nearest_hint(wanted, sizes, "") + " Or give resources=Resources(cores, memory, gpus)."
-        raise UnsupportedError(f"vm_size {name!r} is not in the table of sizes.", hint.strip())
+        hint = nearest_hint(wanted, sizes) + " Or give resources=Resources(cores, memory, gpus)."
+        raise UnsupportedError(f"vm_size {name!r} is not in the table of sizes.", hint)
     return sizes[wanted]

@@ -35,11 +35,11 @@ class LegacyNameWarning(EstimatorWarning, FutureWarning):
 
 
 def nearest_hint(word: str, choices: Iterable[str], fallback: Optional[str] = None) -> str:
-    """Suggest the closest of the choices, or else give the fallback, or else list them."""
+    """Suggest the closest of the choices, or else give the fallback, even an empty one, or else list them."""
     from difflib import get_close_matches
 
     known = list(choices)
     close = get_close_matches(word, known, n=1, cutoff=0.7)
     if close:
         return f"Did you mean {close[0]!r}?"
-    return fallback or f"Use one of: {', '.join(known)}."
+    return f"Use one of: {', '.join(known)}." if fallback is None else fallback

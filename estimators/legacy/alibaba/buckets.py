@@ -61,7 +61,7 @@ class Buckets:
         if bucket.lower() in self._datastores:
             return Datastore(Workspace(path=self._settings.home), bucket).place(key)
         how = f"Pass --bucket {bucket}=PATH_OR_URL, or register a datastore called {bucket}."
-        close = nearest_hint(bucket, [*self._given, *self._datastores], " ").strip()
+        close = nearest_hint(bucket, [*self._given, *self._datastores], "")
         raise ConfigurationError(f"nothing says where oss://{bucket}/ is.", f"{how} {close}".rstrip())
 
     def fetch(self, url: str) -> Path:

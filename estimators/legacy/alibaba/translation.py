@@ -54,7 +54,7 @@ class AlibabaJob(TranslatedJob):
                 hint = "Export the table to a bucket, and name that in -Dbuckets."
                 raise setting.error("names MaxCompute storage, which is not supported", hint, UnsupportedError)
             if key not in known:
-                self._warnings.append(f"{setting.label} has no effect here. {nearest_hint(key, known, ' ')}".rstrip())
+                self._warnings.append(f"{setting.label} has no effect here. {nearest_hint(key, known, '')}".rstrip())
 
     def _read_groups(self) -> list[cluster.Group]:
         gpus = self._settings.get("gpuRequired")
