@@ -52,6 +52,12 @@ def test_what_is_built_and_registered_is_listed(workspace):
     assert ("registered", "my env:1") in [(item["kind"], item["name"]) for item in env("list")]
 
 
+def test_an_empty_list_for_one_environment_does_not_say_that_the_cache_is_empty():
+    Path("my needs.txt").write_text(unique("unbuilt"))
+    expected = "Nothing is built for my needs.txt. `estimators env build 'my needs.txt'` builds it.\n"
+    assert command("env", "list", "my needs.txt").stdout == expected
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -177,6 +178,9 @@ def list_environments(
         print_json([row._asdict() for row in rows])
     elif rows:
         print_table([("KIND", "NAME", "ENTRY", "PYTHON", "LOCK"), *([cell or "-" for cell in row] for row in rows)])
+    elif what:
+        command = shlex.join(["estimators", "env", "build", what, *(["--gpu"] if gpu else [])])
+        print(f"Nothing is built for {what}. `{command}` builds it.")
     else:
         print("Nothing is built yet. `estimators env build ENTRY` builds an environment.")
 
