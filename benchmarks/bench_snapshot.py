@@ -21,7 +21,7 @@ FILE_BYTES, FILES_A_FOLDER = 20_000, 100
 RULES = [pattern.format(number) for number in range(20) for pattern in ("*.ext{}", "build{}/", "/docs/part{}/**/*.tmp")]
 
 
-def rows(scratch: Path, count: int = 10_000, rounds: int = 7) -> Iterator[Row]:
+def rows(scratch: Path, count: int = 10_000, rounds: int = 31) -> Iterator[Row]:
     source, store, run = scratch / "source", Store(scratch / "workspace"), RunFolder(str(scratch / "run"))
     for number in range(count):
         path = source / f"package{number // FILES_A_FOLDER}" / f"file{number}.bin"
