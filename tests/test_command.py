@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
 
+from estimators.cli import app
 from tests.support import ROOT, command, logs, until
 
 JOB = "sourceDirectory: src\nscript: train.py\nenvironment: {python: {userManagedDependencies: true}}\n"
@@ -136,3 +139,15 @@ def test_on_native_windows_the_import_works_and_points_to_wsl2(job, arguments):
     job("pass")
     result = subprocess.run([sys.executable, "-c", AS_WINDOWS, *arguments], capture_output=True, text=True)
     assert (result.returncode, "wsl --install" in result.stdout + result.stderr) == (1, True), result.stderr
+
+
+def every_command(group, path=()):
+    for name, member in group.commands.items():
+        yield from every_command(member, (*path, name)) if hasattr(member, "commands") else [(*path, name)]
+
+
+def test_usage_lines_name_arguments_in_capitals_and_bracket_them_once():
+    for path in every_command(get_command(app)):
+        usage = CliRunner().invoke(app, [*path, "--help"]).output.split("\n\n")[0]
+        arguments = usage.split("[OPTIONS]")[1]
+        assert arguments == arguments.upper() and "[[" not in arguments, usage

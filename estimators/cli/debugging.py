@@ -19,7 +19,7 @@ FILE_ENDINGS = (".yml", ".yaml", ".json", ".runconfig")
 
 def shell(
     job: Annotated[str, typer.Argument(metavar="RUN|FILE", help="A run's id, or a run configuration.")],
-    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Run this, and exit.")] = None,
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="Run this, and exit.")] = None,
     live: Annotated[bool, typer.Option("--live", help="For a run: its source directory, not its snapshot.")] = False,
     source: Source = None,
     cpu: Cpu = False,

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from estimators.planning.specification import Specification
 
 WHAT_HELP = "A catalogue entry, a run configuration, a conda or requirements file, or a registered environment."
-What = Annotated[str, typer.Argument(help=WHAT_HELP)]
+What = Annotated[str, typer.Argument(metavar="WHAT", help=WHAT_HELP)]
 Gpu = Annotated[bool, typer.Option("--gpu", help="Take the entry's GPU builds.")]
 Platform = Annotated[str | None, typer.Option(help=f"One of {', '.join(PLATFORMS)}.")]
 
@@ -31,7 +31,8 @@ app = typer.Typer(help="Work with environments and images.", no_args_is_help=Tru
 
 
 def versions(
-    framework: Annotated[str | None, typer.Argument(help="Only this framework's.")] = None, as_json: AsJson = False
+    framework: Annotated[str | None, typer.Argument(metavar="FRAMEWORK", help="Only this framework's.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the catalogue: each framework's versions, and how each can be distributed."""
     import estimators
@@ -111,7 +112,9 @@ def lock(
 @app.command()
 def build(
     what: What,
-    name: Annotated[str | None, typer.Argument(help="A name for the image, such as host:5000/team/env:1.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="A name for the image, such as host:5000/team/env:1.")
+    ] = None,
     image: Annotated[bool, typer.Option("--image", help="Bake it into an image.")] = False,
     push: Annotated[bool, typer.Option("--push", help="Bake it, and push the image under NAME.")] = False,
     gpu: Gpu = False,
@@ -144,7 +147,7 @@ def build(
 @app.command()
 def export(
     what: What,
-    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("exported"),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write.")] = Path("exported"),
     platform: Platform = None,
     gpu: Gpu = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the files of an earlier export.")] = False,
@@ -166,7 +169,7 @@ def export(
 
 @app.command("list")
 def list_environments(
-    what: Annotated[str | None, typer.Argument(help=f"Only this one's. {WHAT_HELP}")] = None,
+    what: Annotated[str | None, typer.Argument(metavar="WHAT", help=f"Only this one's. {WHAT_HELP}")] = None,
     gpu: Gpu = False,
     as_json: AsJson = False,
 ) -> None:

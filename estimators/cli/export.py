@@ -14,7 +14,7 @@ from estimators.errors import ConfigurationError, WorkspaceError, counted
 
 
 def export(
-    run_ids: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="By default, every run.")] = None,
+    run_ids: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="By default, every run.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every point to this file.")] = None,
     tensorboard: Annotated[Path | None, typer.Option(metavar="DIR", help="Write event files under it.")] = None,
     experiment: OfExperiment = None,

@@ -22,7 +22,7 @@ Wait = Annotated[bool, typer.Option("--wait", help="Stream the logs, and exit 0 
 JobFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A run configuration, an OpenPAI job or a `pai` command.")
 ]
-MoreArguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="More arguments for the script.")]
+MoreArguments = Annotated[list[str] | None, typer.Argument(metavar="-- ARGS", help="More arguments for the script.")]
 Source = Annotated[Path | None, typer.Option(help="The source directory, in place of the file's.")]
 Cpu = Annotated[bool, typer.Option("--cpu", help="Run a job that asks for GPUs on the CPU.")]
 Target = Annotated[str | None, typer.Option(metavar="NAME", help="The compute target, in place of the file's.")]

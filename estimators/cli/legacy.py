@@ -17,7 +17,7 @@ from estimators.errors import ConfigurationError, counted, nearest_hint
 from estimators.store import kinds
 
 Driver = Annotated[Path | None, typer.Argument(metavar="FILE", help="A .py or .ipynb file.", show_default=False)]
-Arguments = Annotated[list[str] | None, typer.Argument(metavar="[ARGS]", help="The file's own arguments.")]
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="ARGS", help="The file's own arguments.")]
 
 
 def legacy(
@@ -52,7 +52,7 @@ def legacy(
 
 
 def migrate(
-    path: Annotated[Path, typer.Argument(help="A project's folder, a script or a notebook.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A project's folder, a script or a notebook.")],
     write: Annotated[bool, typer.Option("--write", help="Change the files.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -32,7 +32,9 @@ def cancel(run_id: RunId, as_json: AsJson = False) -> None:
 
 def download(
     run_id: RunId,
-    prefix: Annotated[str | None, typer.Argument(help="A file or folder of the run; by default, all.")] = None,
+    prefix: Annotated[
+        str | None, typer.Argument(metavar="PREFIX", help="A file or folder of the run; by default, all.")
+    ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, a folder named RUN.")] = None,
     as_json: AsJson = False,
 ) -> None:
