@@ -111,7 +111,9 @@ def batch_script(job: Job, run: GangFolder) -> str:
         "unset SRUN_CPUS_PER_TASK SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK",
         "# On a node that is cut off, srun never hears of the other nodes' ends, and scancel cannot reach it.",
         'ended="$run/ranks/end$(cat "$run/mark")"',
-        '(until [ -e "$ended" ]; do sleep 2; done; sleep 20; pkill -KILL -P $$ -x srun) &>/dev/null & guard=$!',
+        "# The client may have removed the folder already. Looking twice tells that from a disk's hiccup.",
+        'is_over() { [ -e "$ended" ] || [ -d "${run%/*}" -a ! -e "$run/mark" ]; }',
+        "(until is_over && sleep 20 && is_over; do sleep 2; done; pkill -KILL -P $$ -x srun) &>/dev/null & guard=$!",
         f'srun --quiet {step} --kill-on-bad-exit=0 --wait=0 bash "$run/node.sh"; status=$?',
         "kill $guard 2>/dev/null",
     ]

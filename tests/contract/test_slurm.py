@@ -93,6 +93,20 @@ def test_a_restarted_controller_loses_nothing(site, job_ends):
     site.assert_nothing_left(run)
 
 
+def test_a_batch_node_that_is_cut_off_ends_its_script_although_the_runs_folder_has_gone(site):
+    run = site.holding()
+    scripts = [each for each in job_processes(run) if each.cmdline()[-1].endswith("slurm_script")]
+    (guard,) = (each for each in scripts if each.parent() in scripts)
+    guard.suspend()  # So that it cannot look between the job's end and the client's cleaning up.
+    try:
+        site.cut_off_node(run, 0)
+        failure(run)
+        assert run.id not in site.slurm("ls ~/.estimators/work")
+    finally:
+        guard.resume()
+    site.assert_nothing_left(run)
+
+
 def test_a_job_canceled_in_slurm_is_canceled_and_not_restarted(site):
     run = site.holding(CHECKPOINT, max_restarts=1)
     site.slurm(f"scancel {(number := site.job_id())}")
