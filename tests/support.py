@@ -1,15 +1,17 @@
 """Helpers that tests share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from estimators import Chainer, Estimator
+from estimators import Chainer, Estimator, Workspace
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -55,6 +57,16 @@ def until(condition, seconds=300):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def copy_live(workspace, target):
+    """As a backup does: a supervisor's draft may be renamed between the listing and the copying."""
+
+    def copy_if_there(origin, copy):
+        with suppress(FileNotFoundError):
+            shutil.copy2(origin, copy)
+
+    return Workspace(path=shutil.copytree(workspace.path, target, copy_function=copy_if_there))
 
 
 def command(*arguments, status=0, **options):

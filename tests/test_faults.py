@@ -16,6 +16,7 @@ from estimators.runtime.records import RunFolder
 from tests.support import (
     command,
     containers_of,
+    copy_live,
     failure,
     finish,
     logs,
@@ -327,7 +328,7 @@ def test_deleting_a_live_run_ends_its_job(docker, source, use_docker):
 
 def test_a_copy_of_a_live_run_leaves_the_original_alone(docker, source, workspace, tmp_path):
     run = running(source, True)
-    copy = Workspace(path=shutil.copytree(workspace.path, tmp_path / "backup")).get_run(run.id)
+    copy = copy_live(workspace, tmp_path / "backup").get_run(run.id)
     assert "copied or moved" in failure(copy)
     let_go(run)
     finish(run)

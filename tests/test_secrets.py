@@ -36,7 +36,7 @@ from estimators.store.secrets import (
     tie_to_run,
 )
 from tests.secret_search import check_secrets_stay_secret, in_files, in_processes, new_value
-from tests.support import command, failure, finish, logs, plain, two_ranks, until
+from tests.support import command, copy_live, failure, finish, logs, plain, two_ranks, until
 
 KEEP_TOKEN = "import os; open('outputs/token', 'w').write(os.environ['TOKEN'])"
 TOKEN = {"TOKEN": Secret("HF_TOKEN")}
@@ -175,8 +175,7 @@ def test_a_copy_of_the_workspace_does_not_take_a_live_runs_values(source, vault,
     first = plain(source("import time; time.sleep(900)"), resources=Resources(cores=usable_cores())).submit()
     run = plain(source(KEEP_TOKEN), environment_variables=TOKEN).submit()
     until(lambda: run.get_details()["waitingFor"] and first.get_status() == "Running")
-    shutil.copytree(workspace.path, tmp_path / "copy")
-    assert "copied or moved" in failure(Workspace(path=tmp_path / "copy").get_run(run.id))
+    assert "copied or moved" in failure(copy_live(workspace, tmp_path / "copy").get_run(run.id))
     first.cancel()
     assert kept_token(run) == "value"
 
