@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from estimators import Estimator, EstimatorWarning, Resources, Workspace, WorkspaceError
+from estimators import Estimator, EstimatorWarning, Gloo, Resources, Workspace, WorkspaceError
 from estimators.runs.record import read_run
 from estimators.runtime.records import RunFolder
 from tests.support import (
@@ -242,10 +242,47 @@ def test_everything_is_killed_at_once(docker, source, use_docker):
 
 
 def test_out_of_memory(docker, source):
-    script = STUBBORN.replace('print("logged")', "time.sleep(2); hoard = [b'x' * 10**7 for _ in range(10**3)]")
-    run = two_ranks(source(script), resources=Resources(memory="200m")).submit()
+    script = STUBBORN.replace('open("outputs/done", "w").close()', "hoard = [b'x' * 10**7 for _ in range(100)]")
+    run = two_ranks(source(script), resources=Resources(memory="200m"), outputs=["go"]).submit()
+    until(lambda: logs(run).count("] logged") == 2)
+    let_go(run)
     assert "The container ran out of memory" in failure(run)
     assert_clean(run)
+
+
+@pytest.mark.parametrize(
+    ("layout", "hoarder"),
+    [
+        ({"distributed_training": Gloo(), "process_count_per_node": 2}, "hoard()"),
+        (
+            {"distributed_training": Gloo(), "process_count_per_node": 2},
+            "sys.exit(bool(os.wait()) if os.fork() else hoard())",
+        ),
+        ({"distributed_training": Gloo(), "node_count": 2}, "hoard()"),
+    ],
+    ids=["a rank", "its data loader", "another node"],
+)
+def test_out_of_memory_while_the_container_lives_on(docker, source, layout, hoarder):
+    script = f"""
+        import os, signal, sys, time
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        hoard = lambda: [b"x" * 10**7 for _ in range(100)]
+        if os.environ["ESTIMATORS_RANK"] == "0":
+            time.sleep(1000)
+        {hoarder}
+    """
+    run = Estimator(source(script), entry_script="train.py", resources=Resources(memory="200m"), **layout).submit()
+    which = " of rank 1" if "node_count" in layout else ""
+    assert f"The container{which} ran out of memory" in failure(run)
+    assert not processes_of(run)
+    assert not containers_of(run)
+
+
+@WHERE
+def test_not_every_kill_is_for_lack_of_memory(docker, source, use_docker):
+    run = two_ranks(source("import os; os.kill(os.getpid(), 9)"), use_docker=use_docker).submit()
+    assert "killed by SIGKILL" in failure(run)
+    assert "ran out of memory" not in failure(run)
 
 
 @pytest.fixture

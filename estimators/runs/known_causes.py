@@ -68,7 +68,7 @@ KNOWN_CAUSES = (
     (r"No module named '(\w+)", r"Add the package that provides \1 to pip_packages or conda_packages."),
     (r"'str' object has no attribute 'decode'", "If this is an .h5 model, pin 'h5py<3'."),
     (r"[Bb]us error|SIGBUS", "The container's shared memory may be full: raise shm_size."),
-    (r"ran out of memory", "Raise resources.memory, or use less."),
+    (r"ran out of memory", "Use less memory, or raise resources.memory if that is the limit."),
     (r"executable file not found|exec .* No such file", "Check that the image has that Python, and has glibc."),
     (r"\bBdbQuit\b", "A debugger needs a terminal: `estimators submit FILE --interactive`."),
     (r"InvalidCxxCompiler|Failed to find C compiler", "torch.compile needs a compiler: add 'gxx' to conda_packages."),

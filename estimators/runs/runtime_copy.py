@@ -15,7 +15,7 @@ from estimators.store.shipped import PACKAGE
 
 SOURCE = str(PACKAGE / "runtime")
 # What every rank loads before its script starts.
-ON_EVERY_START = ("__init__", "wrapper", "records", "harvest", "masking", "secrets", "errors", "system")
+ON_EVERY_START = ("__init__", "wrapper", "records", "harvest", "masking", "memory", "secrets", "errors", "system")
 
 
 def copy_runtime(folder: RunFolder, job: Job) -> None:

@@ -176,10 +176,12 @@ class Supervisor:
         deadline = float("inf")
         if self.job.is_local and self.job.time_limit:
             deadline = self.record["times"][statuses.RUNNING] + self.job.time_limit
+        # With no image to be had, a job that asked for a container runs on the host.
+        job_as_run = self.job if self.record["ran_in"]["image"] else self.job._replace(container=None)
         while True:
             self.target.start(request)
             import_module("estimators.runs.collection")  # While the job starts, and not once it has ended.
-            outcome = Watch(self.folder, self.job, self.target, request).until_over(deadline, self._on_alive)
+            outcome = Watch(self.folder, job_as_run, self.target, request).until_over(deadline, self._on_alive)
             self._follow_sighting()
             attempt = self.folder.attempt
             if not outcome.is_worth_a_restart or attempt > self.job.max_restarts or self._is_canceled():

@@ -22,6 +22,7 @@ ABORT = lazy_pattern(r"(?:MPI_ABORT was invoked on rank|Uncaught exception on ra
 CUT_SHORT = lazy_pattern(r"Node \d+ (\(.*\) )?was lost|Slurm ended job \S+ as TIMEOUT")
 SCANCEL = lazy_pattern(r"Slurm ended job \S+ as CANCELLED")
 FULL_DISK_BYTES = 128 << 10
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # The second is how a shell reports it.
 
 
 class Outcome(NamedTuple):
@@ -132,8 +133,9 @@ class Exits:
             return failed("JobLost", f"The job was cut short. {launcher_ending}")
         if self.some_failed:
             rank = min(self._failures(), key=lambda each: self.records[each]["time"])
-            memory = f" {launcher_ending}" if launcher_ending and "memory" in launcher_ending else ""
-            message = f"The script failed: rank {rank} {how_it_ended(self.records[rank]['code'])}.{memory}"
+            message = f"The script failed: rank {rank} {how_it_ended(self.records[rank]['code'])}."
+            if memory := self._lack_of_memory(launcher_ending):
+                message += f" {memory}"
             return failed("RankFailed", message, self._folder.log(rank))
         if aborted := self._judge_abort():
             return aborted
@@ -143,6 +145,20 @@ class Exits:
         log = next(filter(last_lines, logs), None)
         sentences = (f"The job was cut short: rank {rank} {what}.", self.stragglers(0), launcher_ending)
         return failed("JobLost", " ".join(filter(None, sentences)), log)
+
+    def _lack_of_memory(self, launcher_ending: str | None) -> str | None:
+        if launcher_ending and "memory" in launcher_ending:
+            return launcher_ending
+        witnesses = sorted(rank for rank, each in self.records.items() if each.get("saw_oom_kill"))
+        if not witnesses:
+            return None
+        if self._job.container:
+            which = f" of rank {witnesses[0]}" if self._job.node_count > 1 else ""
+            return f"The container{which} ran out of memory."
+        # Outside a container the kernel's count may take in other programs.
+        if any(self.records[rank]["code"] in KILLED for rank in witnesses):
+            return "The job ran out of memory."
+        return "The kernel killed a process for lack of memory meanwhile, perhaps one that the script had started."
 
     def _judge_abort(self) -> Outcome | None:
         """MPI_Abort kills the wrappers too, so only the logs can say which rank called it."""

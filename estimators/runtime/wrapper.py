@@ -15,6 +15,7 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from .harvest import Harvester
 from .masking import rank_log
+from .memory import oom_kills
 from .records import STACK_REQUEST, TERMINAL_SOCKET, RunFolder, write_atomically
 from .secrets import read_secrets, whole_proxies
 from .system import PR_SET_PDEATHSIG, SHELL, prctl, utf8
@@ -214,6 +215,7 @@ def run_rank(path: str, rank: int) -> int:
 
     with rank_log(folder.log(rank)) as log:
         for _ in range(1 + role["retries"]):
+            earlier_kills = oom_kills()
             child = os.fork()
             if child == 0:
                 become_rank(command, variables, folder, rank, log)
@@ -223,6 +225,8 @@ def run_rank(path: str, rank: int) -> int:
     harvester.finish()
     stacks.finish(code, is_far="gang" in launch)
     record = {"code": code, "stopped": stopped, "time": time.time(), "world_size": read_world_size(folder, rank)}
+    if code and oom_kills() > earlier_kills:
+        record["saw_oom_kill"] = True
     write_atomically(folder.exit_record(rank), json.dumps(record))
     # mpirun kills every rank when one wrapper fails, which would cut another's checkpoint short.
     while os.path.exists(folder.stop_request) and len(folder.ranks_with(".exit")) < launch["world_size"]:

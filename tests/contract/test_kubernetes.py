@@ -90,7 +90,7 @@ def test_a_pod_that_the_cluster_refuses_says_why(site):
 
 def test_a_pod_that_runs_out_of_memory_says_so(site):
     run = site.job("hoard = [b'x' * 10**7 for _ in range(200)]", resources=Resources(memory="300m")).submit()
-    assert "memory" in failure(run)
+    assert "ran out of memory" in failure(run)
 
 
 def test_a_deleted_pod_fails_the_run_and_its_log_stays(site):
