@@ -4,6 +4,7 @@ import io
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,12 +12,14 @@ from hypothesis import strategies as st
 
 from estimators import TargetError
 from estimators.compute.remote import environment, trees
+from estimators.compute.remote.attempt import Attempt, Disks, State
 from estimators.compute.remote.copies import Copy, fetch_copy, send_copy
 from estimators.compute.remote.mirror import Mirror
 from estimators.compute.remote.sending import send_copies, until_sent
 from estimators.compute.remote.shell import LoginError, OwnShell, UnreachableError, exchange, on_all
 from estimators.runtime.gang.folder import GangFolder
 from estimators.store.settings import load_settings
+from tests.support import until
 
 SHELL = OwnShell()
 NAMES = st.text("a -$'\"\\\n*é`;", min_size=1, max_size=6)
@@ -121,6 +124,18 @@ def test_logs_grow_and_the_end_shows_last(mirror, tmp_path):
     assert not (own / "ranks/0.exit").exists()
     mirror.release()
     assert read(own) == {name: content for name, content in read(there).items() if name != "work/train.py"}
+
+
+@pytest.mark.parametrize("is_taken_over", [False, True])
+def test_the_start_is_seen_before_the_logs_unless_a_reader_waits_for_both(mirror, tmp_path, is_taken_over):
+    own, there = GangFolder(str(tmp_path / "own")), GangFolder(str(tmp_path / "there"))
+    write(there.path, {"ranks/started": "1", "console/rank-0.log": "a"})
+    if is_taken_over:
+        Path(own.launcher_pid).touch()
+    attempt = Attempt(own, there, Disks([SHELL]), mirror, [], SimpleNamespace(state=State))
+    attempt.look()
+    assert (attempt.sighting.started, os.path.exists(own.log(0))) == (1, is_taken_over)
+    until(lambda: attempt.look() or os.path.exists(own.log(0)))
 
 
 def test_a_rotated_checkpoint_goes_but_a_vanished_run_takes_nothing(mirror, tmp_path):

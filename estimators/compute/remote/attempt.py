@@ -82,7 +82,8 @@ class Attempt:
         self._folder, self._disks, self._mirror, self._copies, self._job = folder, disks, mirror, copies, job
         self._began = time.monotonic()
         # A job that an earlier supervisor started may have ended in any way since.
-        self._next_state = self._began if os.path.exists(folder.launcher_pid) else self._began + 1
+        self._is_taken_over = os.path.exists(folder.launcher_pid)
+        self._next_state = self._began if self._is_taken_over else self._began + 1
         self._next_look = 0.0
         self._seen = Path(folder.file("last-seen"))
         self._fetched = folder.file(f"fetched{folder.mark}")
@@ -181,6 +182,10 @@ class Attempt:
         listings = self._listings()
         if self._mirror.shows_the_end(listings):
             self.finish("")
+            return
+        # The run becomes Running before its logs are here. After a take-over, a reader is waiting for all the news.
+        if not self._is_taken_over and self._mirror.fetch_start(listings):
+            self._state = State()
             return
         had_started = os.path.exists(self._folder.started)
         self._mirror.update(listings, final=False)

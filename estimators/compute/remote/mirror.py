@@ -36,6 +36,15 @@ class Mirror:
     def shows_the_end(self, listings: Mapping[int, Listing]) -> bool:
         return any(os.path.relpath(self._folder.end, self._root) in listing for listing in listings.values())
 
+    def fetch_start(self, listings: Mapping[int, Listing]) -> bool:
+        """Fetch only the time at which the ranks started, and return whether that is news."""
+        name = os.path.relpath(self._folder.started, self._root)
+        disk = next((disk for disk in sorted(listings) if name in listings[disk]), None)
+        if disk is None or os.path.exists(self._folder.started):
+            return False
+        trees.fetch(self._disks[disk], self._run, {name: listings[disk][name]}, self._root)
+        return os.path.exists(self._folder.started)
+
     def update(self, listings: Mapping[int, Listing], final: bool) -> None:
         """After a final update, `held_ending` can be read, and `release` shows how the ranks ended."""
         chosen: dict[str, int] = {}
