@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -81,7 +80,7 @@ def test_tensorboard_serves_the_export(run):
             assert until(lambda: tags("images")) == {"sample"}
             assert (tags("scalars"), tags("text")) == ({"loss", "größe, odd", "table/x"}, {"note", "matrix"})
         finally:
-            board.send_signal(signal.SIGTERM)
+            board.kill()  # It does not always end at SIGTERM.
 
 
 @pytest.mark.parametrize(
