@@ -198,6 +198,10 @@ class Job(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)  # type: ignore[no-any-return]
 
+    def as_run_in(self, image: str | None) -> "Job":
+        """With no image to be had, a job that asked for a container runs on the host."""
+        return self if image else self._replace(container=None)
+
     def without_secrets(self) -> "Job":
         """The job as it may be recorded or shown."""
         container = self.container

@@ -102,7 +102,7 @@ def prepare_run(folder: RunFolder, job: Job, target: Target, launcher: str | Non
         stage = Stage(job, folder, read_run(folder)["settings"]["cache"])
         job = stage.mounted()
     prepared = target.prepare(job)
-    job, left_behind = with_workspace(job if prepared.image else job._replace(container=None), store)
+    job, left_behind = with_workspace(job.as_run_in(prepared.image), store)
     request = target.request(job._replace(launcher=launcher or job.launcher), prepared)
     seen = request.launch["variables"]
     warnings = write_manifest(folder, job, store, seen, stage.finish(seen) if stage else {})

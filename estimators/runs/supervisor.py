@@ -176,8 +176,7 @@ class Supervisor:
         deadline = float("inf")
         if self.job.is_local and self.job.time_limit:
             deadline = self.record["times"][statuses.RUNNING] + self.job.time_limit
-        # With no image to be had, a job that asked for a container runs on the host.
-        job_as_run = self.job if self.record["ran_in"]["image"] else self.job._replace(container=None)
+        job_as_run = self.job.as_run_in(self.record["ran_in"]["image"])
         while True:
             self.target.start(request)
             import_module("estimators.runs.collection")  # While the job starts, and not once it has ended.
