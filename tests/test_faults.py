@@ -297,7 +297,8 @@ def small_disk(tmp_path):
 
 @WHERE
 def test_the_disk_fills(docker, source, small_disk, use_docker):
-    script = STUBBORN.replace('open("outputs/done", "w").close()', 'open("outputs/big", "wb").write(b"x" * 10**7)')
+    # The ranks append, or the later one would empty the file and so the disk.
+    script = STUBBORN.replace('open("outputs/done", "w").close()', 'open("outputs/big", "ab").write(b"x" * 10**7)')
     workspace = Workspace(path=small_disk)
     run = two_ranks(source(script), use_docker=use_docker, outputs=["go"]).submit(workspace=workspace)
     until(lambda: logs(run).count("] logged") == 2)
